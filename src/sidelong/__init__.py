@@ -1,0 +1,26 @@
+"""See what a model would really learn from a medical dataset, before anyone trains on it.
+
+The names in ``__all__`` are the public API. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from sidelong.errors import InputError
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import sidelong` pulls in neither numpy nor torch.
+_HOMES: dict[str, str] = {}
+
+__all__ = ["InputError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sidelong' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,41 @@
+"""The command line: flags in, one API call, a summary out.
+
+Command modules import the API inside their function, which keeps `--help` quick.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+import sidelong
+from sidelong.cli.terminal import complain, showing_progress
+from sidelong.errors import InputError
+
+app = App(
+    name="sidelong",
+    help="See what a model would really learn from a medical dataset, before anyone trains on it.",
+    version=sidelong.__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
+    result_action="return_value",
+)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status."""
+    try:
+        with showing_progress():
+            return app(list(arguments), exit_on_error=False, suppress_keyboard_interrupt=False) or 0
+    except CycloptsError:  # cyclopts has already explained the flag
+        return 2
+    except InputError as error:
+        complain(str(error))
+        return 2
+    except KeyboardInterrupt:
+        complain("Interrupted. Run the same command again to resume.")
+        return 130
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,59 @@
+"""What the terminal shows: progress on stderr, summaries on stdout."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from sidelong import progress
+
+# File names and labels are the user's text, so rich must not read them as markup.
+_out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+_err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+_bar = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    MofNCompleteColumn(),
+    TimeRemainingColumn(),
+    console=_err,
+    transient=True,
+    disable=not _err.is_terminal,
+)
+_task = _bar.add_task("")
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """Print one line of a command's summary."""
+    _bar.stop()
+    _out.print(_printable(text), style=style)
+
+
+def complain(text: str) -> None:
+    _bar.stop()
+    _err.print(f"Error: {_printable(text)}", style="red")
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    token = progress.listener.set(_show)
+    try:
+        yield
+    finally:
+        progress.listener.reset(token)
+        _bar.stop()
+
+
+def _show(stage: str, done: int, total: int | None) -> None:
+    if done == 0:
+        _err.print(_printable(stage), style="dim")
+        _bar.reset(_task, total=total, description="", visible=total is not None)
+        _bar.start()
+    elif _err.is_terminal:
+        _bar.update(_task, completed=done)
+    elif total and total >= 1000 and done % (total // 10) == 0:
+        _err.print(f"  {done} of {total}", style="dim")
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)

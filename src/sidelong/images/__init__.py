@@ -1,0 +1,1 @@
+"""The image audit: tiles, features, statistics and results."""

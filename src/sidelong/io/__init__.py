@@ -1,0 +1,1 @@
+"""Reading what users bring: tables, manifests, folders, images and annotations."""

@@ -1,0 +1,43 @@
+"""A dataset as the readers hand it over."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from sidelong.io.sample import Lesion, Sample
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An image that was left out, and why."""
+
+    image: str
+    reason: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One two-class question. `y` has a value for each sample: 1, 0, or -1 where it takes no part."""
+
+    positive: str
+    negative: str
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples and what is known of them. Every list, and `metadata`, has a row for each sample."""
+
+    samples: list[Sample]
+    lesions: list[Lesion | None]  # None where no mask was given
+    labels: list[str]  # "" where unlabelled
+    groups: list[str]  # the patient; the file's name where none is known
+    splits: list[str] | None
+    metadata: pa.Table  # text columns; null where missing
+    comparisons: list[Comparison]  # empty for unlabelled data
+    scale: dict[str, list[float]] = field(default_factory=dict)  # the intensity scale, as JSON
+    default_adjust: tuple[str, ...] = ()  # metadata to adjust for unless told otherwise
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # decisions and warnings, as sentences

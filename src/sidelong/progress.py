@@ -1,0 +1,26 @@
+"""Progress reporting. Library code calls `track`; only the command line shows anything."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Called with (stage, done, total); total is None where it is not known.
+listener: ContextVar[Callable[[str, int, int | None], None]] = ContextVar(
+    "listener", default=lambda stage, done, total: None
+)
+
+
+def announce(stage: str) -> None:
+    """Start a stage of unknown length, or show a line such as a time estimate."""
+    listener.get()(stage, 0, None)
+
+
+def track(items: Iterable[T], stage: str, total: int) -> Iterator[T]:
+    """Yield `items`, reporting each as one step of `stage`."""
+    report = listener.get()
+    report(stage, 0, total)
+    for done, item in enumerate(items, 1):
+        yield item
+        report(stage, done, total)

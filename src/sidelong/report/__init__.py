@@ -1,0 +1,1 @@
+"""HTML reports. They read results and compute nothing."""
