@@ -19,6 +19,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 
@@ -26,7 +27,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status."""
     try:
         with showing_progress():
-            return app(list(arguments), exit_on_error=False, suppress_keyboard_interrupt=False) or 0
+            return app(list(arguments), exit_on_error=False) or 0
     except CycloptsError:  # cyclopts has already explained the flag
         return 2
     except InputError as error:
