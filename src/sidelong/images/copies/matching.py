@@ -1,0 +1,96 @@
+"""The close look that decides whether two thumbnails show the same capture.
+
+Different patients share anatomy but not fine texture, so the test is on texture, block by block. What a
+rival (a third image that merely looks alike) shares too is a frame, an overlay or anatomy, and is no evidence.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidelong.images.copies.alignment import align, cut
+from sidelong.images.copies.filters import blur, detail
+
+_SIDE = 64
+_BLOCKS = 8  # along each axis
+_ALTERED = 0.2  # the share of blocks that annotations may spoil
+_SHARED = 0.95  # a block in which a rival agrees this well says nothing
+
+# The agreement needed falls as texture grows: two handwritten digits, with a texture of 1 or 2, can agree
+# well by chance; two scans, with 10 to 20, cannot.
+_TEXTURE, _AGREEMENT = (1.0, 4.0), (0.95, 0.5)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A thumbnail, and a first guess at the part of it that the image under study shows."""
+
+    thumbnail: np.ndarray
+    crop: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """Two aligned pictures, compared block by block."""
+
+    agreement: np.ndarray  # the correlation of their fine detail
+    texture: np.ndarray  # in proportion to the number of grains: 0 where flat, or for a straight edge
+    used: np.ndarray  # whether either has any detail
+
+    def convincing(self) -> bool:
+        texture = self.texture[self.used].sum()
+        return bool(texture >= _TEXTURE[0] and self.worst() >= np.interp(texture, _TEXTURE, _AGREEMENT))
+
+    def worst(self) -> float:
+        values = np.sort(self.agreement[self.used])
+        return float(values[int(_ALTERED * len(values))]) if len(values) else 0.0
+
+    def beyond(self, rival: "_Blocks") -> "_Blocks":
+        """Agreement on a scale from the rival's (0) to perfect (1)."""
+        base = np.clip(rival.agreement, 0, _SHARED)
+        return _Blocks((self.agreement - base) / (1 - base), self.texture, self.used & (base < _SHARED))
+
+
+def is_copy(thumbnail: np.ndarray, candidate: Candidate, rivals: Iterable[Candidate]) -> bool:
+    """Whether the candidate is a copy of the thumbnail. The rivals are only fetched if it seems to be."""
+    picture = thumbnail.astype(np.float32)
+    grain = _grain(picture)
+    other = candidate.thumbnail.astype(np.float32)
+    if _level(picture, other) and _compare(grain, _grain(other)).worst() > 0.9:
+        return True
+    blocks = _overlay(picture, grain, candidate)
+    return blocks.convincing() and all(
+        blocks.beyond(_overlay(picture, grain, rival)).convincing() for rival in rivals
+    )
+
+
+def _level(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether, brightness and contrast apart, no spot differs by more than 2% of the range."""
+    first, second = blur(np.stack([one - one.mean(), other - other.mean()]), 1.5, _SIDE).reshape(2, -1)
+    gain = (first @ second) / (first @ first + 1e-9)
+    return bool(gain > 0 and np.abs(second - gain * first).max() <= 0.02 * np.ptp(second))
+
+
+def _overlay(picture: np.ndarray, grain: np.ndarray, candidate: Candidate) -> _Blocks:
+    other = candidate.thumbnail.astype(np.float32)
+    warped, inside = cut(other, align(other, picture, candidate.crop))
+    step = len(picture) // _SIDE
+    return _compare(grain * inside[::step, ::step], _grain(warped) * inside[::step, ::step])
+
+
+def _grain(picture: np.ndarray) -> np.ndarray:
+    """The finest detail that survives resizing and compression, at even contrast."""
+    return detail(blur(picture, 1.0, _SIDE), 1.5, 0.2, reach=1.0)
+
+
+def _compare(one: np.ndarray, other: np.ndarray) -> _Blocks:
+    down, across = np.gradient((one + other) / 2)
+    products = np.stack([one * one, other * other, one * other, down * down, across * across, down * across])
+    mean = np.repeat(np.eye(_BLOCKS, dtype=np.float32), _SIDE // _BLOCKS, axis=1) * (_BLOCKS / _SIDE)
+    first, second, both, downs, acrosses, mixed = mean @ products @ mean.T
+    return _Blocks(
+        agreement=both / np.sqrt(first * second + 1e-9),
+        texture=np.sqrt(np.maximum(downs * acrosses - mixed**2, 0)),
+        used=np.maximum(first, second) > 0.25,
+    )

@@ -1,0 +1,81 @@
+"""Finding the groups of copies in a dataset, with a fixed amount of work for each image."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from threadpoolctl import threadpool_limits
+
+from sidelong.images.copies.matching import Candidate, is_copy
+from sidelong.images.copies.neighbours import nearest
+from sidelong.images.copies.sketches import SKETCH_SIDE, best_crops, search_keys, sketch
+from sidelong.images.copies.thumbnails import is_blank
+from sidelong.progress import track
+
+Read = Callable[[int], np.ndarray]
+
+_NEIGHBOURS = 32
+_STANDS_OUT = 0.6  # a candidate is at most this share of the median neighbour's distance away,
+_VERY_CLOSE = 0.05  # or this close outright, for when most neighbours are copies themselves
+_CLOSE = 0.3  # the same, in a dataset too small to have a typical neighbour
+_FEW = 5  # neighbours
+_RIVAL_RANKS = (12, 24)  # far enough down the list not to be further copies
+_RIVAL_DISTANCE = 0.35  # beyond it, an image shares too little to be worth aligning
+
+
+def find_copies(read: Read, count: int) -> list[list[int]]:
+    """Group the images that are exact or near copies of one another.
+
+    `read(i)` returns the `thumbnail` of image i, for i below `count`; it is called a few times for each.
+    Groups have two or more members, in rising order, and are ordered by their first. Blank images join none.
+    """
+    groups = DisjointSet(range(count))
+    with threadpool_limits(1, "blas"):  # threads only slow such small products down
+        images, sketches = _distinct(read, count, groups)
+        if len(images) > 1:
+            neighbours = nearest(search_keys(sketches), _NEIGHBOURS)
+            for row in track(range(len(images)), "Looking for copies", len(images)):
+                near = neighbours[row]
+                _link(
+                    read, groups, int(images[row]), images[near], *best_crops(sketches[row], sketches[near])
+                )
+    return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
+
+
+def _distinct(read: Read, count: int, groups: DisjointSet) -> tuple[np.ndarray, np.ndarray]:
+    """Merge identical thumbnails, and return the index and sketch of the first of each."""
+    first: dict[bytes, int] = {}
+    sketches = np.empty((count, SKETCH_SIDE, SKETCH_SIDE), np.int8)
+    for image in track(range(count), "Sketching images", count):
+        picture = read(image)
+        if is_blank(picture):
+            continue
+        original = first.setdefault(hashlib.sha256(picture.tobytes()).digest(), image)
+        if original == image:
+            sketches[len(first) - 1] = sketch(picture)
+        else:
+            groups.merge(original, image)
+    return np.fromiter(first.values(), int), sketches[: len(first)]
+
+
+def _link(
+    read: Read, groups: DisjointSet, image: int, near: np.ndarray, distances: np.ndarray, crops: np.ndarray
+) -> None:
+    """Merge an image with its neighbours, closest first, until one turns out to be no copy."""
+    order = np.argsort(distances, kind="stable")
+    few = len(order) < _FEW
+    limit = max(_STANDS_OUT * distances[order[len(order) // 2]], _CLOSE if few else _VERY_CLOSE)
+
+    def rivals() -> Iterator[Candidate]:
+        for rank in () if few else sorted({min(rank, len(order) - 1) for rank in _RIVAL_RANKS}):
+            if distances[order[rank]] < _RIVAL_DISTANCE:
+                yield Candidate(read(int(near[order[rank]])), crops[order[rank]])
+
+    for at in order[distances[order] <= limit]:
+        other = int(near[at])
+        if groups.connected(image, other):
+            continue
+        if not is_copy(read(image), Candidate(read(other), crops[at]), rivals()):
+            return
+        groups.merge(image, other)
