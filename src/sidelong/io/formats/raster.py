@@ -1,0 +1,80 @@
+"""PNG, JPEG, BMP, WebP and the other everyday formats."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from sidelong.errors import UnreadableError
+from sidelong.io import limits
+from sidelong.io.formats.base import FileSample, Header, upright, without_alpha
+
+_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "JPEG2000", "PPM")
+_PNG_DEPTH = 24  # where a PNG file states its bits per sample
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RasterSample(FileSample):
+    def _decode(self) -> np.ndarray:
+        content = self.path.read_bytes()
+        image = open_image(BytesIO(content))
+        return without_alpha(upright(decode(image, content), orientation_of(image)))
+
+
+def probe(path: Path) -> Header:
+    with path.open("rb") as file:
+        start = file.read(_PNG_DEPTH + 1)
+        image = open_image(file)
+        orientation = orientation_of(image)
+    width, height = image.size[::-1] if orientation > 4 else image.size
+    deep = image.mode.startswith("I") or _is_deep_png(image, start)
+    return Header(
+        format="JPEG" if image.format == "MPO" else str(image.format),
+        width=width,
+        height=height,
+        depth="float" if image.mode == "F" else "integer" if deep else None,
+        orientation=orientation,
+    )
+
+
+def open_image(file: BinaryIO) -> Image.Image:
+    """Parse the header alone, and refuse a picture past the size limit."""
+    try:
+        image = Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise UnreadableError("it is damaged, or not an image in a supported format") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UnreadableError(
+            f"it is past the limit of {limits.PIXELS:,} pixels; a tiled TIFF can be read by region instead"
+        ) from None
+    limits.check_size(*image.size)
+    return image
+
+
+def decode(image: Image.Image, content: bytes) -> np.ndarray:
+    """Stored pixels, shaped (height, width, channels): grey or RGB, then alpha if there is one."""
+    if _is_deep_png(image, content):  # Pillow would cut colour to 8 bits
+        pixels = imagecodecs.png_decode(content)
+    elif image.format == "PNG" and image.mode in ("RGB", "RGBA"):  # a third quicker than Pillow
+        pixels = imagecodecs.spng_decode(content)
+    elif image.mode == "1":
+        pixels = np.array(image.convert("L"))
+    elif image.mode in ("P", "PA", "CMYK", "YCbCr"):
+        pixels = np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    else:
+        pixels = np.array(image)
+    return np.atleast_3d(pixels)
+
+
+def orientation_of(image: Image.Image) -> int:
+    # Asked for EXIF that its header lacks, a PNG would decode itself in search of it.
+    code = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else 1
+    return int(code) if code in range(1, 9) else 1
+
+
+def _is_deep_png(image: Image.Image, start: bytes) -> bool:
+    return image.format == "PNG" and start[_PNG_DEPTH] == 16

@@ -1,0 +1,59 @@
+"""The one intensity scale on which a dataset's deep images are shown."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from sidelong.errors import UnreadableError
+from sidelong.io.formats.base import spread
+from sidelong.io.records import Item
+from sidelong.progress import track
+
+_MOST_PICTURES, _FEWEST_PICTURES, _PIXEL_BUDGET = 256, 16, 100_000_000
+_TAIL = 0.001  # the share of a picture's pixels, at each end, that may be clipped: dead and hot pixels
+
+
+def measure(items: Sequence[Item], known: dict[str, list[float]]) -> dict[str, list[float]]:
+    """Complete `known` with black and white for each kind of deep value, from pixels outside the masks."""
+    by_depth = defaultdict(list)
+    for item in items:
+        if item.header.depth and item.header.depth not in known:
+            by_depth[item.header.depth].append(item)
+    scale = dict(known)
+    for depth, deep in by_depth.items():
+        deep.sort(key=lambda item: item.sample.name)
+        typical = np.mean([math.prod(item.shape) for item in deep])
+        most = int(np.clip(_PIXEL_BUDGET / typical, _FEWEST_PICTURES, _MOST_PICTURES))
+        chosen = [deep[index] for index in spread(len(deep), most)]
+        with ThreadPoolExecutor(2) as pool:
+            measured = track(pool.map(_ends, chosen), "Measuring the intensity scale", len(chosen))
+            ends = np.array([pair for pair in measured if pair is not None] or [(0, 65_535)])
+        scale[depth] = rounded(float(ends.min()), float(ends.max()))
+    return scale
+
+
+def rounded(low: float, high: float) -> list[float]:
+    """Widen a range to round binary numbers, so that adding a few images seldom moves it."""
+    if high <= low:
+        low, high = min(low, 0), max(high, 1)
+    if 0 <= low < high / 2:  # counts from zero: the fewest bits that hold them
+        return [
+            0.0,
+            2.0 ** math.ceil(math.log2(high + 1)) - 1 if high > 1 else 2.0 ** math.ceil(math.log2(high)),
+        ]
+    step = 2.0 ** math.ceil(math.log2(high - low)) / 8
+    return [math.floor(low / step) * step, math.ceil(high / step) * step]
+
+
+def _ends(item: Item) -> np.ndarray | None:
+    try:
+        values = item.sample.values()
+        if item.lesion is not None:
+            values = values[~item.lesion.raster(*values.shape[:2])]
+    except UnreadableError:  # the audit lists it when it gets there
+        return None
+    values = values[np.isfinite(values)]
+    return np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest") if values.size else None

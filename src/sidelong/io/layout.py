@@ -1,0 +1,85 @@
+"""What the names of folders and files say: image or mask, split, class or patient."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from sidelong.io.walk import Parts
+
+_IMAGES = r"images?|imgs?|scans?|jpegimages|images(?:tr|ts)|dicoms?|slides|volumes"
+_MASKS = r"masks?|gt|ground[ _-]?truths?|segs?|segmentations?"
+_IMAGE_FOLDER = re.compile(rf"(?:(.+)[ _-])?(?:{_IMAGES})", re.IGNORECASE)
+_MASK_FOLDER = re.compile(
+    rf"(?:(.+)[ _-])?(?:{_MASKS}|labels?(?:tr|ts)?|annotations?)|segmentation(?:class|object)", re.IGNORECASE
+)
+_SPLIT = re.compile(
+    r"(train|training|val|valid|validation|test|testing|holdout)(?:[ _-]?(?:set|data)|20\d\d)?", re.IGNORECASE
+)
+_PATIENT = re.compile(r"(?:patient|pat|pt|p|case|subject|subj|sub|id)[ _-]?\d+", re.IGNORECASE)
+_MASK_NAME = re.compile(rf"(?:(.*?)[ _.-]+)?(?:{_MASKS})(?:[ _-]?\d{{1,2}})?", re.IGNORECASE)
+_MASK_PREFIX = re.compile(rf"(?:{_MASKS})[ _-](.+)", re.IGNORECASE)
+# These words also name images, as in no_tumor.png, so they mark a mask only if its image exists.
+_MAYBE_MASK_NAME = re.compile(
+    r"(.+?)[ _.-]+(?:tumou?r|lesion|other|roi|labels?|anno|annotation)(?:[ _-]?\d{1,2})?", re.IGNORECASE
+)
+_MOST_NUMBERED_CLASSES, _MOST_CLASSES = 10, 20
+
+
+def is_mask_folder(name: str) -> bool:
+    return bool(_MASK_FOLDER.fullmatch(name))
+
+
+def masked_stem(stem: str) -> str | None:
+    """The stem of the image that a name such as x_mask_1 belongs to; None if it is no mask's name."""
+    match = _MASK_NAME.fullmatch(stem) or _MASK_PREFIX.fullmatch(stem)
+    return match[1] or "" if match else None
+
+
+def maybe_masked_stem(stem: str) -> str | None:
+    match = _MAYBE_MASK_NAME.fullmatch(stem)
+    return match[1] if match else None
+
+
+def context(folders: Parts) -> Parts:
+    """Folders without those that only say image or mask. Of train_images, train remains."""
+    kept = []
+    for name in folders:
+        role = _IMAGE_FOLDER.fullmatch(name) or _MASK_FOLDER.fullmatch(name)
+        if not role or role[1]:
+            kept.append(role[1] if role else name)
+    return tuple(kept)
+
+
+def split_and_levels(folders: Parts) -> tuple[str, Parts]:
+    """The split that a path names, and the folders left to name a class or a patient."""
+    names = context(folders)
+    split = next((match[1].lower() for name in names if (match := _SPLIT.fullmatch(name))), "")
+    return split, tuple(name for name in names if not _SPLIT.fullmatch(name))
+
+
+def shared_depth(paths: Collection[Parts]) -> int:
+    """How many leading folders all the paths have in common."""
+    first, last = min(paths), max(paths)
+    pairs = list(zip(first, last, strict=False))
+    return next((depth for depth, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+
+def names_at(paths: Collection[Parts], depth: int) -> set[str]:
+    return {path[depth] for path in paths if len(path) > depth}
+
+
+def are_patients(names: Collection[str]) -> bool:
+    """Whether sibling folders are too many, or too much like identifiers, to be classes."""
+    if len(names) > _MOST_CLASSES:
+        return True
+    if len(names) > _MOST_NUMBERED_CLASSES and all(re.search(r"\d", name) for name in names):
+        return True
+    return len(names) > 2 and all(_PATIENT.fullmatch(name) for name in names)
+
+
+def patient_folders(paths: Sequence[Parts]) -> list[str]:
+    """For each path, its folder at the first depth that looks like patients, or else the most varied one."""
+    distinct = set(paths)
+    names = [names_at(distinct, depth) for depth in range(max(map(len, distinct)))]
+    varied = max(range(len(names)), key=lambda depth: (len(names[depth]), depth), default=0)
+    depth = next((depth for depth, level in enumerate(names) if are_patients(level)), varied)
+    return [path[depth] if len(path) > depth else "" for path in paths]

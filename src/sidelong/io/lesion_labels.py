@@ -1,0 +1,45 @@
+"""Labels that follow from masks, and warnings about masks that are absent."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sidelong.errors import InputError, UnreadableError
+from sidelong.io.labels import LESION, NO_LESION
+from sidelong.io.records import Item, Listing, Log
+from sidelong.io.wording import some
+from sidelong.progress import track
+
+
+def label_by_masks(items: Sequence[Item], listing: Listing, log: Log) -> list[Item]:
+    """Label each sample by whether its mask is empty. Those with an unreadable mask are skipped."""
+    if all(item.lesion is None for item in items):
+        raise InputError(f"--label-from mask needs masks, and {listing.table.name} has none.")
+    kept, failed = [], set()
+    for item in track(items, "Reading masks", len(items)):
+        item.label = ""
+        try:
+            if item.lesion is not None:
+                item.label = LESION if item.marked or item.lesion.raster(*item.shape).any() else NO_LESION
+        except UnreadableError as error:
+            if item.entry.name not in failed:
+                log.skip(item.entry, error)
+            failed.add(item.entry.name)
+        else:
+            kept.append(item)
+    log.note(f"Labels follow from the masks: {NO_LESION} where the mask is empty, otherwise {LESION}.")
+    if NO_LESION not in {item.label for item in kept} and any(item.lesion is None for item in kept):
+        log.note(f"No mask is empty, so images without a mask are labelled {NO_LESION}.")
+        for item in kept:
+            item.label = item.label or NO_LESION
+    return kept
+
+
+def note_missing_masks(items: Sequence[Item], log: Log) -> None:
+    """Warn of a class that has masks on only some images: the other lesions stay in view."""
+    masked = Counter(item.label for item in items if item.lesion is not None)
+    for label in sorted(masked)[:20]:
+        if bare := sorted({item.entry.name for item in items if item.lesion is None and item.label == label}):
+            log.note(
+                f"In {label}, {masked[label]:,} images have a mask and {len(bare):,} have none "
+                f"({some(bare, 2)}). Any lesion in those stays in view."
+            )

@@ -1,0 +1,31 @@
+"""How much input is accepted. Each limit is checked from a header or a count, before the costly work."""
+
+from sidelong.errors import InputError, UnreadableError
+
+PIXELS = 128_000_000  # in one picture that is decoded whole
+SLIDE_SIDE = 1_000_000  # pixels along one side of an image that is read by region
+FRAMES = 20_000  # in one file
+VOXELS = 2_000_000_000  # in one volume or clip
+FILES = 2_000_000  # rows of a manifest, or files under a folder
+NESTING = 32  # folders within folders
+ANNOTATION_BYTES = 1_000_000_000  # in one annotation file
+
+
+def check_size(width: int, height: int, frames: int = 1) -> None:
+    """Refuse a picture or stack whose header states an impossible or excessive size."""
+    if min(width, height, frames) < 1:
+        raise UnreadableError("its header states no pixels")
+    if width * height > PIXELS:
+        raise UnreadableError(
+            f"{width:,} × {height:,} pixels is past the limit of {PIXELS:,}; "
+            "a tiled TIFF can be read by region instead"
+        )
+    if frames > FRAMES:
+        raise UnreadableError(f"{frames:,} frames is past the limit of {FRAMES:,}")
+    if width * height * frames > VOXELS:
+        raise UnreadableError(f"{width:,} × {height:,} × {frames:,} voxels is past the limit of {VOXELS:,}")
+
+
+def check_count(count: int, source: object) -> None:
+    if count > FILES:
+        raise InputError(f"{source} lists more than the limit of {FILES:,} files. Audit a part of it.")

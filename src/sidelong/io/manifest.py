@@ -1,0 +1,92 @@
+"""Listing the images that a manifest names."""
+
+import os
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sidelong.errors import InputError
+from sidelong.io import layout, limits
+from sidelong.io.formats.detect import IMAGE_SUFFIX, stem
+from sidelong.io.options import ReadOptions
+from sidelong.io.records import Entry, Listing, Log
+from sidelong.io.tables import read_table
+from sidelong.io.walk import images_under
+from sidelong.io.wording import count
+
+_NO_MASK = {"", "na", "n/a", "nan", "none", "null", "-"}
+
+
+class Paths:
+    """Turns a manifest's cells into paths."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._folders: dict[Path, dict[str, list[str]]] = {}
+
+    def find(self, cell: str) -> Path:
+        """The file that a cell names, if need be in another letter case or without its extension."""
+        path = self.root / cell.replace("\\", "/")
+        return path if os.path.lexists(path) else self._near(path)
+
+    def masks(self, cell: str) -> tuple[Path, ...]:
+        if cell.casefold() in _NO_MASK:
+            return ()
+        if "&" not in cell or os.path.lexists(self.find(cell)):
+            return (self.find(cell),)
+        return tuple(self.find(name.strip()) for name in cell.split("&") if name.strip())
+
+    def _near(self, path: Path) -> Path:
+        if path.parent == path or path == self.root or len(path.parts) > self._deepest:
+            return path
+        folder = path.parent if os.path.lexists(path.parent) else self._near(path.parent)
+        if folder not in self._folders:
+            self._folders[folder] = names = defaultdict(list)
+            for name in os.listdir(folder) if os.path.isdir(folder) else []:  # noqa: PTH112, PTH208
+                for alias in {name.casefold(), stem(name).casefold()}:
+                    names[alias].append(name)
+        found = self._folders[folder].get(path.name.casefold(), [])
+        return folder / found[0] if len(found) == 1 else path
+
+    @cached_property
+    def _deepest(self) -> int:
+        return len(self.root.parts) + limits.NESTING
+
+
+def list_manifest(source: Any, options: ReadOptions, log: Log) -> Listing:
+    is_file = isinstance(source, str | os.PathLike)
+    if is_file and IMAGE_SUFFIX.search(str(source)):
+        raise InputError(f"{source} is one image. Give the folder that holds the dataset, or a manifest.")
+    table = read_table(source)
+    limits.check_count(table.data.num_rows, table.name)
+    log.notes.extend(table.notes)
+    root = (options.root or (Path(source).parent if is_file else Path())).expanduser().absolute()
+    if not root.is_dir():
+        raise InputError(f"--root {options.root} is not a folder.")
+    try:
+        column = table.column(options.image or "image")
+    except InputError as error:
+        raise InputError(f"{error} Name the column of image paths with --image.") from None
+    paths = Paths(root)
+    entries = []
+    for row, cell in enumerate(table.text(column).to_pylist()):
+        if cell is not None:
+            entries += _entries(cell, paths.find(cell), row)
+    limits.check_count(len(entries), table.name)
+    if not entries:
+        raise InputError(f"The column {column!r} of {table.name} is empty. It should hold image paths.")
+    if blank := table.text(column).null_count:
+        log.note(f"Left out for naming no image: {count(blank, 'row')}.")
+    return Listing(entries, table, root, roles={column})
+
+
+def _entries(cell: str, path: Path, row: int) -> list[Entry]:
+    """One entry for a file; for a folder, such as a DICOM series, one for each image in it."""
+    inside = images_under(path) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
+    name = cell.rstrip("/\\")
+    return [
+        Entry("/".join((name, *parts)), path.joinpath(*parts), row, folder=name)
+        for parts in inside
+        if layout.masked_stem(stem(parts[-1])) is None or parts[-1].lower().endswith(".dcm")
+    ] or [Entry(cell, path, row)]

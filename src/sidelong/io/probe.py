@@ -1,0 +1,43 @@
+"""Reading every file's header."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from sidelong.errors import UnreadableError
+from sidelong.io.formats import raster, tiff
+from sidelong.io.formats.base import Header, reading
+from sidelong.io.formats.detect import kind_of
+from sidelong.io.records import Listing, Log
+from sidelong.progress import track
+
+_READERS = {"raster": raster.probe, "tiff": tiff.probe}
+
+
+def probe(path: Path) -> Header:
+    return _READERS[kind_of(path)](path)
+
+
+def probe_all(listing: Listing, log: Log) -> None:
+    """Give each entry its header or its problem, and add what the headers say to the table."""
+    entries = listing.entries
+    columns: dict[str, list[str | None]] = {}
+    for index, entry in enumerate(track(entries, "Reading file headers", len(entries))):
+        try:
+            with reading():
+                entry.header = header = probe(entry.path)
+                size = entry.path.stat().st_size
+        except UnreadableError as error:
+            entry.problem = str(error)
+            continue
+        facts = header.tags | {
+            "file_format": header.format,
+            "file_width": str(header.width),
+            "file_height": str(header.height),
+            "file_kilobytes": f"{size / 1000:.1f}",
+        }
+        for name, value in facts.items():
+            if name not in columns:
+                columns[name] = [None] * len(entries)
+            columns[name][index] = value
+    listing.add_columns({name: pa.array(cells, pa.string()) for name, cells in columns.items()})

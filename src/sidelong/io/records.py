@@ -1,0 +1,82 @@
+"""What the stages of loading hand to each other."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from sidelong.io.dataset import Skipped
+from sidelong.io.formats.base import FileSample, Header
+from sidelong.io.sample import Lesion
+from sidelong.io.tables import Table
+
+
+@dataclass(slots=True)
+class Entry:
+    """One image file as a manifest or folder lists it."""
+
+    name: str
+    path: Path
+    row: int  # in its listing's table
+    masks: tuple[Path, ...] = ()
+    label: str = ""
+    group: str = ""
+    split: str = ""
+    folder: str = ""  # the folder that seems to be its patient's
+    header: Header | None = None
+    problem: str = ""  # why it has no header
+
+
+@dataclass
+class Listing:
+    """The files of a dataset, and the table that describes them."""
+
+    entries: list[Entry]
+    table: Table
+    root: Path
+    is_folder: bool = False
+    roles: set[str] = field(default_factory=set)  # the columns that are not metadata
+    category_values: dict[str, int] = field(default_factory=dict)  # mask values, where they have names
+
+    def add_columns(self, columns: dict[str, pa.Array]) -> None:
+        """Add columns that have a value for each entry. A column already there keeps its values."""
+        data = self.table.data.take(pa.array([entry.row for entry in self.entries], pa.int64()))
+        for row, entry in enumerate(self.entries):
+            entry.row = row
+        for name, cells in columns.items():
+            if self.table.find(name) is None:
+                data = data.append_column(name, cells)
+        self.table = replace(self.table, data=data)
+
+    def cells(self, column: str) -> list[str]:
+        """A column's text for each entry, "" where the cell is empty."""
+        cells = self.table.text(column).to_pylist()
+        return [cells[entry.row] or "" for entry in self.entries]
+
+
+@dataclass(slots=True)
+class Item:
+    """One sample with all that is known of it."""
+
+    entry: Entry
+    header: Header
+    sample: FileSample
+    shape: tuple[int, int]  # the height and width of what the sample reads
+    lesion: Lesion | None = None
+    label: str = ""
+    position: float | None = None  # of a slice, from 0 to 1 through its volume
+    marked: bool = False  # its file has a lesion, though the sample may lie clear of it
+
+
+@dataclass
+class Log:
+    """Decisions, warnings and skipped files, gathered for the user."""
+
+    notes: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def note(self, sentence: str) -> None:
+        self.notes.append(sentence)
+
+    def skip(self, entry: Entry, reason: object) -> None:
+        self.skipped.append(Skipped(entry.name, str(reason), entry.label))

@@ -1,0 +1,20 @@
+"""Small pieces of the sentences in notes and errors."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Iterable[object], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def tally(labels: Iterable[str], most: int = 12) -> str:
+    """Labels with their counts, commonest first."""
+    return some((f"{label or 'unlabelled'} ({n:,})" for label, n in Counter(labels).most_common()), most)
