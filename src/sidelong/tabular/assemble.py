@@ -1,0 +1,71 @@
+"""Putting a model's decided candidates together as a result."""
+
+from collections import Counter
+from dataclasses import replace
+
+from sidelong.progress import track
+from sidelong.tabular.adjust import Adjuster
+from sidelong.tabular.candidates import Candidate
+from sidelong.tabular.engine import Extraction, standing
+from sidelong.tabular.evidence import describe
+from sidelong.tabular.expectations import Known, compare
+from sidelong.tabular.records import Rejected, Rule
+from sidelong.tabular.result import RulesResult
+
+_KINDS = ("monotonic", "non_monotonic", "association", "synergy")
+_ADJUSTED = {
+    "vanishes": "This rule vanishes after adjustment: other columns may account for it.",
+    "reverses": "This rule reverses after adjustment: with other columns held fixed, it goes the other way.",
+}
+
+
+def assemble(
+    found: Extraction, source: str, model: str, adjuster: Adjuster | None, known: Known | None
+) -> RulesResult:
+    accepted = standing(found.candidates)
+    folds = found.folds() if accepted or known else []
+    refound = Counter(_identity(candidate) for fold in folds for candidate in fold)
+    cautions = {column.name: column.warnings for column in found.columns}
+    rules = []
+    for candidate in track(accepted, "Weighing the evidence", len(accepted)):
+        rule = replace(
+            describe(candidate, found.counts),
+            stability=refound[_identity(candidate)] / len(folds) if folds else None,
+            adjusted=adjuster.adjust(candidate) if adjuster else None,
+        )
+        inherited = [f"{name} {warning}" for name in rule.variables for warning in cautions[name]]
+        rules.append(replace(rule, warnings=(*_warnings(rule), *inherited)))
+    rejected = [Rejected(c.kind, c.names, c.objection, c.q_value) for c in found.candidates if c.objection]
+    unordered = (
+        f"{found.target.name} has no known order, so no rule has a direction. "
+        "Give its order with --order, or one value with --positive."
+    )
+    return RulesResult(
+        source=source,
+        model=model,
+        q=None,
+        rows=None,
+        patients=None,
+        target=found.target.summary(),
+        rules=tuple(sorted(rules, key=lambda rule: (_KINDS.index(rule.kind), -round(abs(rule.effect), 9)))),
+        rejected=tuple(
+            sorted(rejected, key=lambda item: (len(item.variables), item.q_value is None, item.q_value))
+        ),
+        columns=tuple(column.summary() for column in found.columns),
+        notes=() if found.target.ordered else (unordered,),
+        agreement=None if known is None else compare(known, accepted, folds),
+        network=found.arcs,
+    )
+
+
+def _identity(candidate: Candidate) -> tuple[str, tuple[str, ...], int]:
+    return candidate.kind, candidate.names, candidate.sign
+
+
+def _warnings(rule: Rule) -> list[str]:
+    warnings = []
+    if rule.adjusted and rule.adjusted.verdict in _ADJUSTED:
+        warnings.append(_ADJUSTED[rule.adjusted.verdict])
+    if rule.direction and (rule.effect > 0) != (rule.direction == "+"):
+        warnings.append("The direction is that of the whole table; the risks quoted here do not show it.")
+    return warnings

@@ -1,0 +1,107 @@
+"""Typing a column by its distinct values: ordered words, two values, or names with no order."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from sidelong.errors import InputError
+from sidelong.tabular import binning
+from sidelong.tabular.choices import MAX_BINS, Choice
+from sidelong.tabular.numbers import number, shown
+from sidelong.tabular.ordering import folded, stated_order
+from sidelong.tabular.variables import Kind, Variable
+
+_MAX_VALUES = 5_000
+_MAX_NOMINAL_LEVELS = 50
+_LEAST_NOMINAL_ROWS = 5
+
+
+def value_key(value: str) -> str:
+    """Equal for `Benign` and `benign`, and for 1 and 1.0, but not for 7 and 007."""
+    amount = None if value[:1] == "0" and value[1:2].isdigit() else number(value)
+    return folded(value) if amount is None else shown(amount, 17)
+
+
+def categorical(name: str, text: pa.StringArray, remarks: tuple[str, ...], choice: Choice) -> Variable:
+    coded = text.dictionary_encode()
+    if len(coded.dictionary) > _MAX_VALUES:
+        return Variable(name, "unused", "an identifier or free text", missing=text.null_count)
+    labels, rows = _merge_spellings(coded, {value_key(value) for value in choice.missing})
+    counts = np.bincount(rows[rows >= 0], minlength=len(labels))
+    missing = len(rows) - int(counts.sum())
+    if len(labels) < 2:
+        return Variable(
+            name, "unused", "; ".join(["constant" if labels else "empty", *remarks]), missing=missing
+        )
+
+    def variable(kind: Kind, decision: str, places: np.ndarray, levels: tuple[str, ...]) -> Variable:
+        codes = np.append(places, -1).astype(np.int8)[rows]
+        return Variable(
+            name, kind, "; ".join([decision, *remarks]), levels, missing, codes=codes, starts=levels
+        )
+
+    if choice.positive is not None:
+        chosen = np.array([value_key(label) == value_key(choice.positive) for label in labels])
+        if not chosen.any():
+            raise InputError(f"{name!r} is never {choice.positive!r}. Its values are {_some(labels)}.")
+        other = labels[int(chosen.argmin())] if len(labels) == 2 else "any other"
+        return variable("binary", "as given by --positive", chosen, (other, labels[int(chosen.argmax())]))
+
+    order = _given_order(name, labels, choice.order) if choice.order else None
+    if order := order or (None if choice.nominal or len(labels) > 200 else stated_order(labels)):
+        ranks = np.unique(order[0], return_inverse=True)[1]
+        sizes = np.bincount(ranks, counts)
+        names = [labels[int(np.argmax(counts * (ranks == rank)))] for rank in range(len(sizes))]
+        starts = list(range(len(sizes))) if len(sizes) <= MAX_BINS else binning.even_starts(sizes, MAX_BINS)
+        starts = binning.without_small(starts, sizes)
+        lows = tuple(names[start] for start in starts)
+        levels = binning.span_labels(lows, [names[end - 1] for end in [*starts[1:], len(names)]])
+        decision = order[1] + ", with rare ones joined" * (len(starts) < len(sizes))
+        places = np.searchsorted(starts, ranks, side="right") - 1
+        return replace(variable("ordinal", decision, places, levels), starts=lows)
+
+    if len(labels) == 2 and not choice.nominal:
+        return variable("binary", "two values with no order", np.arange(2), tuple(labels))
+    common = np.argsort(-counts, kind="stable")[:_MAX_NOMINAL_LEVELS]
+    if len(common) < len(labels) or (counts < _LEAST_NOMINAL_ROWS).sum() > 1:
+        common = common[counts[common] >= _LEAST_NOMINAL_ROWS]
+    if not len(common) or (counts[common].sum() < counts.sum() / 3 and not choice.nominal):
+        return Variable(name, "unused", "an identifier or free text", missing=missing)
+    places = np.full(len(labels), len(common))
+    places[np.sort(common)] = np.arange(len(common))
+    pooled = len(labels) - len(common)
+    levels = (*(labels[place] for place in np.sort(common)), *[f"({pooled} rarer values)"] * bool(pooled))
+    if choice.nominal:
+        return variable("nominal", "no order, by --nominal", places, levels)
+    codes = all(number(label) is not None for label in labels)
+    decision = "codes, to judge by the column's name" if codes else "names with no known order"
+    return variable("nominal", decision, places, levels)
+
+
+def _merge_spellings(coded: pa.DictionaryArray, missing: set[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct values, sorted and in their commonest spelling, and each row's place among them or -1."""
+    spellings = coded.dictionary.to_pylist()
+    indices = coded.indices.fill_null(len(spellings)).to_numpy()
+    uses = np.bincount(indices, minlength=len(spellings) + 1)
+    keys = [value_key(spelling) for spelling in spellings]
+    commonest = {keys[index]: spellings[index] for index in np.argsort(uses[:-1], kind="stable")}
+    kept = sorted(set(keys) - missing, key=lambda key: (number(key) or 0, key))
+    places = {key: place for place, key in enumerate(kept)}
+    return [commonest[key] for key in kept], np.array([*(places.get(key, -1) for key in keys), -1])[indices]
+
+
+def _given_order(name: str, labels: list[str], order: tuple[str, ...]) -> tuple[list[int], str]:
+    places = {value_key(value): place for place, value in enumerate(order)}
+    if len(places) < len(order):
+        raise InputError(f"The order given for {name!r} lists a value twice.")
+    if unlisted := [label for label in labels if value_key(label) not in places]:
+        raise InputError(
+            f"The order given for {name!r} leaves out {_some(unlisted)}. "
+            "List every value, or give the others to --missing."
+        )
+    return [places[value_key(label)] for label in labels], "in the given order"
+
+
+def _some(values: list[str]) -> str:
+    return ", ".join(map(repr, values[:12])) + ", ..." * (len(values) > 12)

@@ -1,0 +1,175 @@
+"""Typing a column: what it holds, and the levels that rules are stated over."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sidelong.errors import InputError
+from sidelong.io.tables import as_text
+from sidelong.tabular import binning
+from sidelong.tabular.categories import categorical
+from sidelong.tabular.choices import Choice
+from sidelong.tabular.numbers import Numbers, number, parse_numbers, shown, without_missing
+from sidelong.tabular.ordering import folded
+from sidelong.tabular.variables import Variable
+
+_DEFAULT_BINS = 4
+_FEW_VALUES = 6  # up to this many numbers are each a level
+_MAX_FINER_BINS, _ROWS_PER_FINER_BIN = 12, 75
+_IDENTIFIER = re.compile(
+    r"\b(id|uid|mrn|identifier|(patient|subject|record|case)(id| no| number)?)$|^unnamed"
+)
+_CODE = re.compile(
+    r"\b(race|ethnicity|site|cent(er|re)|hospital|clinic|scanner|region|country|zip|postcode|code|type)$"
+)
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?$"
+
+
+def type_column(
+    name: str,
+    cells: pa.Array | pa.ChunkedArray,
+    choice: Choice | None = None,
+    decimal_mark: str | None = None,
+) -> Variable:
+    """Decide what a column of any Arrow type holds. One that cannot carry a rule has the kind "unused"."""
+    choice = choice or Choice()
+    if choice.ignore:
+        return Variable(name, "unused", "left out by --ignore")
+    if pa.types.is_dictionary(cells.type) and cells.type.ordered and choice.order is None and not choice.cuts:
+        categories = as_text(pa.chunked_array(cells).combine_chunks().dictionary).drop_null()
+        choice = choice if choice.nominal else replace(choice, order=tuple(categories.to_pylist()))
+    by_value = bool(choice.order) or choice.nominal or choice.positive is not None
+    if (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not by_value:
+        values = np.array(cells.cast(pa.float64(), safe=False))
+        return _numeric(name, Numbers(values), choice) or categorical(name, *_text(cells, choice), choice)
+
+    text, remarks = _text(cells, choice)
+    if not by_value:
+        if pc.all(pc.match_substring_regex(text.slice(0, 500), _DATE)).as_py():
+            return Variable(name, "unused", "dates; derive a number, such as an age or a year, to use them")
+        numbers = _if_numbers(text, parse_numbers(text, decimal_mark), choice)
+        if numbers is None and choice.cuts:
+            raise InputError(f"--bins gives cut points for {name!r}, which does not hold numbers.")
+        if numbers and (
+            variable := _numeric(name, replace(numbers, remarks=numbers.remarks + remarks), choice)
+        ):
+            return variable
+    variable = categorical(name, text, remarks, choice)
+    if choice.order == () and not variable.ordered:
+        raise InputError(
+            f"{name!r} does not hold numbers. List its values: --order '{name}=lowest,...,highest'."
+        )
+    return variable
+
+
+def _text(cells: pa.Array | pa.ChunkedArray, choice: Choice) -> tuple[pa.StringArray, tuple[str, ...]]:
+    """The cells as text with missing values nulled, and a remark on how those were spelled."""
+    given = as_text(cells)
+    text, spellings = without_missing(given)
+    wanted = {folded(value) for value in choice.order or ()}
+    if kept := [spelling for spelling in spellings if folded(spelling) in wanted]:
+        text = pc.if_else(pc.is_in(given, pa.array(kept)), given, text)
+        spellings = [spelling for spelling in spellings if spelling not in kept]
+    if choice.missing:
+        absent = pc.is_in(pc.utf8_lower(text), pa.array([value.lower() for value in choice.missing]))
+        spellings += text.filter(absent).unique().to_pylist()
+        text = pc.if_else(absent, None, text)
+    return text, (f"{', '.join(map(repr, spellings))} read as missing",) if spellings else ()
+
+
+def _if_numbers(text: pa.StringArray, numbers: Numbers, choice: Choice) -> Numbers | None:
+    """The numbers, unless so many cells are something else that the column is not one of numbers."""
+    unread = np.isnan(numbers.values)
+    strays = text.filter(pa.array(unread)).drop_null()
+    if not len(strays):
+        bounded = any("bound" in remark for remark in numbers.remarks)
+        few = bounded and not choice.cuts and pc.count_distinct(text).as_py() <= _FEW_VALUES
+        return None if few else numbers  # "<5" and ">=5" read better as ranges
+    read = numbers.values[~unread]
+    measured = len(np.unique(read)) > 12 and len(read) > len(strays)
+    if not (measured or len(read) > 50 * len(strays) or (len(read) and choice.cuts)):
+        return None
+    examples = ", ".join(repr(cell[:30]) for cell in strays.unique()[:3].to_pylist())
+    warning = f"has cells that are not numbers, and were read as missing: {len(strays)}, such as {examples}."
+    return replace(numbers, warnings=(*numbers.warnings, warning))
+
+
+def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
+    """A column of numbers as ordered levels; None where its name says that they are codes."""
+    values, remarks = numbers.values, list(numbers.remarks)
+    codes_for_missing = [value for text in choice.missing if (value := number(text)) is not None]
+    if (declared := np.isin(values, codes_for_missing)).any():
+        remarks.append(f"{', '.join(map(shown, np.unique(values[declared])))} read as missing")
+    values[declared | np.isinf(values)] = np.nan
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    missing = len(values) - int(counts.sum())
+    if len(distinct) < 2:
+        decision = "; ".join(["constant" if len(distinct) else "empty", *remarks])
+        return Variable(name, "unused", decision, missing=missing)
+
+    warnings = list(numbers.warnings)
+    if (
+        choice.order is None
+        and not choice.cuts
+        and len(distinct) > 2
+        and np.all(distinct == np.rint(distinct))
+    ):
+        words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
+        row_numbers = len(distinct) == len(values) >= 20 and np.all(np.diff(values) == 1) and values[0] < 2
+        if row_numbers or (_IDENTIFIER.search(words) and len(distinct) > 12):
+            repeats = ("has repeated values. If it names patients, give it to --group.",)
+            return Variable(name, "unused", "an identifier", (), missing, repeats * int(counts.max() > 1))
+        if _CODE.search(words) or _IDENTIFIER.search(words):
+            return None
+        if len(distinct) <= 8:
+            warnings.append("holds a few whole numbers, taken as ordered. If they are codes, use --nominal.")
+    for value, count in binning.sentinels(distinct, counts):
+        warnings.append(
+            f"is {shown(value)} in {count:,} of its rows, apart from its other values. "
+            f'If that means "missing", use --missing "{name}={shown(value)}".'
+        )
+
+    def binned(starts: list[int]) -> Variable:
+        levels, lows = binning.number_labels(distinct, starts)
+        codes = binning.coded(values, distinct[starts[1:]])
+        return Variable(name, "ordinal", "", levels, codes=codes, starts=lows)
+
+    if choice.cuts:
+        variable, decision = _at_cuts(name, values, distinct, choice.cuts), "numbers, at the given cut points"
+    elif len(distinct) <= (choice.bins or _FEW_VALUES):
+        variable = binned(binning.without_small(range(len(distinct)), counts))
+        decision = "numbers, each a level" + ", with rare ones joined" * (variable.size < len(distinct))
+    else:
+        variable = binned(
+            binning.without_small(binning.even_starts(counts, choice.bins or _DEFAULT_BINS), counts)
+        )
+        decision = f"numbers, in {variable.size} bins by quantile"
+        bins = min(_MAX_FINER_BINS, int(counts.sum()) // _ROWS_PER_FINER_BIN)
+        if len(starts := binning.without_small(binning.even_starts(counts, bins), counts)) > variable.size:
+            variable = replace(variable, finer=binned(starts))
+    return replace(
+        variable,
+        decision="; ".join([decision, *remarks]),
+        missing=missing,
+        warnings=tuple(warnings),
+        values=values if len(distinct) > variable.size else None,
+    )
+
+
+def _at_cuts(name: str, values: np.ndarray, distinct: np.ndarray, cuts: tuple[float, ...]) -> Variable:
+    # A cut with no value between it and the next would leave an empty level.
+    used = list(
+        {
+            int(np.searchsorted(distinct, cut)): cut for cut in cuts if distinct[0] < cut <= distinct[-1]
+        }.values()
+    )
+    if not used:
+        raise InputError(
+            f"No cut point given for {name!r} lies among its values, {shown(distinct[0])} to "
+            f"{shown(distinct[-1])}. After a column's name, --bins takes cut points, not a number of bins."
+        )
+    levels, starts = binning.cut_labels(used)
+    return Variable(name, "ordinal", "", levels, codes=binning.coded(values, used), starts=starts)

@@ -1,0 +1,84 @@
+"""What a result says of each rule."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sidelong.tabular.candidates import RuleKind
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Risk:
+    """The chance of the rule's outcome at one level, or at one pair of levels."""
+
+    levels: tuple[str, ...]
+    risk: float | None  # None where no row has these levels
+    interval: Interval | None = None  # 95%
+    n: float | None = None  # rows, or patients where rows are grouped
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """A rule's effect, as a difference in risk, before and after other columns are held fixed."""
+
+    unadjusted: float
+    effect: float | None  # None where the other columns leave the rule's own nothing to vary
+    interval: Interval | None
+    verdict: Literal["holds", "uncertain", "vanishes", "reverses"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One accepted rule and its evidence. Fields that a model cannot give are None."""
+
+    kind: RuleKind
+    variables: tuple[str, ...]
+    direction: Literal["+", "-"] | None
+    degree: float | None
+    q_value: float | None
+    p_value: float | None
+    sentence: str
+    outcome: str  # what `risks` are the chance of
+    effect: float  # the difference in risk that the sentence states
+    effect_interval: Interval | None
+    levels: tuple[tuple[str, ...], ...]  # of each variable
+    risks: tuple[Risk, ...]  # the last variable's levels change fastest
+    rows: int | None = None
+    missing: int | None = None  # rows left out of this rule for a missing value
+    stability: float | None = None  # the share of folds without which the rule is still found
+    odds_ratio: float | None = None  # for a synergy, the ratio of odds ratios
+    odds_interval: Interval | None = None
+    adjusted: Adjusted | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A possible rule that was not accepted."""
+
+    kind: RuleKind
+    variables: tuple[str, ...]
+    reason: str
+    q_value: float | None
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A known direction beside the one found. "0" is no rule."""
+
+    variables: tuple[str, ...]
+    expected: str
+    found: str
+    verdict: Literal["agrees", "contradicts", "not_found", "not_monotonic"]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The rules beside an expert's. Precision counts only the rules on which the expert has a view."""
+
+    expectations: tuple[Expectation, ...]
+    precision: float | None
+    fold_precisions: tuple[float | None, ...]  # None for a fold that gave no such rule
+    fold_mean: float | None
+    fold_sd: float | None

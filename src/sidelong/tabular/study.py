@@ -1,0 +1,94 @@
+"""A table made ready for rules: the target, the other columns and the patients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from sidelong.errors import InputError
+from sidelong.io.tables import Table
+from sidelong.progress import track
+from sidelong.tabular.choices import Choice, Choices
+from sidelong.tabular.columns import type_column
+from sidelong.tabular.counts import patient_codes
+from sidelong.tabular.numbers import decimal_mark
+from sidelong.tabular.variables import Variable
+
+LEAST_ROWS = 20
+MAX_COLUMNS = 5_000
+
+
+@dataclass(frozen=True)
+class Study:
+    """Typed columns over the rows whose target is known."""
+
+    table: Table
+    target: Variable
+    columns: list[Variable]  # every other one, used or not
+    group: str | None
+    patients: np.ndarray | None
+    notes: list[str]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [column for column in self.columns if column.kind != "unused"]
+
+
+def prepare(table: Table, target: str, group: str | None, choices: Choices) -> Study:
+    if table.data.num_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{table.name} is over the limit of {MAX_COLUMNS:,} columns. Keep only those you need."
+        )
+    if group == target:
+        raise InputError(f"{target!r} cannot be both the target and the --group.")
+    _check_size(table.data.num_rows, "rows", table.name)
+    mark, notes = decimal_mark(table.data), list(table.notes)
+    outcome = _type_target(table, target, choices.of(target), mark)
+    if outcome.missing:
+        known = outcome.codes >= 0
+        notes.append(f"Rows with no value of {target} were left out: {outcome.missing:,}.")
+        table = replace(table, data=table.data.filter(pa.array(known)))
+        outcome = replace(outcome, codes=outcome.codes[known], values=None, finer=None)
+        _check_size(table.data.num_rows, f"rows with a value of {target!r}", table.name)
+    patients = patient_codes(table.data[group]) if group else None
+    if patients is not None:
+        _check_size(int(patients.max()) + 1, f"patients in {group!r}", table.name)
+
+    others = [name for name in table.data.column_names if name != target]
+    columns = [
+        Variable(name, "unused", "names the patients")
+        if name == group
+        else type_column(name, table.data[name], choices.of(name), mark)
+        for name in track(others, "Reading the columns", len(others))
+    ]
+    check_columns(table.name, outcome, columns)
+    return Study(table, outcome, columns, group, patients, notes)
+
+
+def check_columns(source: str, target: Variable, columns: Sequence[Variable]) -> None:
+    if target.kind == "unused":
+        raise InputError(
+            f"The target {target.name!r} in {source} cannot be used ({target.decision}). "
+            "Choose a column of outcomes with at least two values."
+        )
+    if all(column.kind == "unused" for column in columns):
+        reasons = "; ".join(f"{column.name}: {column.decision}" for column in columns[:10])
+        raise InputError(f"{source} has no usable column besides the target. {reasons}".strip())
+
+
+def _type_target(table: Table, name: str, choice: Choice, mark: str | None) -> Variable:
+    target = type_column(name, table.data[name], choice, mark)
+    if target.kind == "unused":
+        check_columns(table.name, target, [])
+    if target.kind == "binary" and choice.positive is None:
+        rarer = target.levels[int(np.bincount(target.codes[target.codes >= 0]).argmin())]
+        target = type_column(name, table.data[name], replace(choice, positive=rarer), mark)
+        warning = f"has two values with no known order. Rules are about the rarer, {rarer!r}; see --positive."
+        return replace(target, decision="two values with no order", warnings=(warning,))
+    return target
+
+
+def _check_size(count: int, what: str, source: str) -> None:
+    if count < LEAST_ROWS:
+        raise InputError(f"{source} has too few {what}: {count}. Rules need at least {LEAST_ROWS}.")
