@@ -1,0 +1,136 @@
+"""The feature cache: a file for each image, named after its content, written whole or not at all."""
+
+import os
+import shutil
+import time
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+import safetensors.numpy
+from filelock import FileLock, Timeout
+
+from sidelong.errors import InputError
+
+_DEFAULT_LIMIT_GB = 30.0
+_CLOCK_SLACK = 2.0  # seconds; file systems round the time of last use
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Several runs may use one cache at once. A damaged entry reads as a missing one."""
+
+    folder: Path
+
+    @classmethod
+    def default(cls) -> "Cache":
+        folder = os.environ.get("SIDELONG_CACHE") or platformdirs.user_cache_path("sidelong", appauthor=False)
+        return cls(Path(folder).expanduser().absolute())
+
+    def get(self, key: str) -> dict[str, np.ndarray] | None:
+        path = self._path(key)
+        try:
+            content = path.read_bytes()
+        except OSError:
+            return None
+        if content[-4:] != _checksum(key, content[:-4]):
+            return None
+        with suppress(OSError):  # the entry may belong to another user
+            os.utime(path)
+        return safetensors.numpy.load(content[:-4])
+
+    def put(self, key: str, arrays: dict[str, np.ndarray]) -> None:
+        path, content = self._path(key), safetensors.numpy.save(arrays)
+        partial = path.with_name(f"{uuid.uuid4().hex}.tiles")
+        with self._writing():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(content + _checksum(key, content))
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def size(self) -> int:
+        return sum(size for _, size, _ in self._entries())
+
+    def check_room(self, needed: int) -> None:
+        """Refuse a run whose features cannot fit, even if all that is cached already belongs to it."""
+        free = shutil.disk_usage(self.folder).free
+        if needed > free and needed > free + self.size():
+            raise InputError(
+                f"The features need about {needed / 1e9:.1f} GB, but {self.folder} has {free / 1e9:.1f} GB "
+                "free. Free some space, or point SIDELONG_CACHE at a larger disk."
+            )
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Protect whatever is read or written meanwhile from `trim`, then trim the rest to the size limit."""
+        limit = _limit()
+        lease = self.folder / "leases" / f"{time.time():.0f}-{uuid.uuid4().hex}.lease"
+        lock = FileLock(lease)
+        with self._writing():
+            lease.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        try:
+            yield
+            self.trim(limit)
+        finally:
+            lock.release()
+            lease.unlink(missing_ok=True)
+
+    def trim(self, limit: float) -> None:
+        """Delete the entries unused for longest until `limit` bytes remain, sparing those of running audits."""
+        spared_since = min(self._running_since(), default=float("inf")) - _CLOCK_SLACK
+        entries = sorted(self._entries())
+        excess = sum(size for _, size, _ in entries) - limit
+        for used, size, path in entries:
+            if excess <= 0 or used >= spared_since:
+                break
+            with suppress(OSError):
+                path.unlink()
+            excess -= size
+
+    def _running_since(self) -> Iterator[float]:
+        for lease in self.folder.glob("leases/*-*.lease"):
+            try:
+                with FileLock(lease, timeout=0):
+                    pass
+                lease.unlink(missing_ok=True)  # its run was killed
+            except (Timeout, OSError):
+                yield float(lease.name.partition("-")[0])
+
+    def _entries(self) -> Iterator[tuple[float, int, Path]]:
+        for path in self.folder.glob("features/??/*.tiles"):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                yield status.st_mtime, status.st_size, path
+
+    def _path(self, key: str) -> Path:
+        return self.folder / "features" / key[:2] / f"{key}.tiles"
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Could not write to the feature cache {self.folder}: {error.strerror or error}. Free some "
+                "space or point SIDELONG_CACHE elsewhere, then run again; finished images are kept."
+            ) from error
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(4, "little")
+
+
+def _limit() -> float:
+    text = os.environ.get("SIDELONG_CACHE_GB") or _DEFAULT_LIMIT_GB
+    try:
+        return float(text) * 1e9
+    except ValueError:
+        raise InputError(f"SIDELONG_CACHE_GB is {text!r}. Set it to a number of gigabytes.") from None

@@ -1,0 +1,76 @@
+"""A set of images whose features are in the cache."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sidelong.errors import InputError
+from sidelong.images.cache import Cache
+from sidelong.images.features import Describer, Job, Seen, survey
+from sidelong.images.workers import Workers, threads
+from sidelong.io.sample import Sample
+from sidelong.progress import track
+
+_THUMBNAIL_BYTES = 18_000
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """How, where and on what the features are computed."""
+
+    describer: Describer
+    cache: Cache
+    workers: Callable[[], AbstractContextManager[Workers]] = threads
+
+    def describe(self, jobs: Sequence[Job], stage: str = "Describing the images") -> tuple["Described", dict[int, str]]:
+        """The readable images, in order, and the reason for each other job by its index."""
+        describer = self.describer
+        self.cache.check_room(len(jobs) * (2 * describer.width * describer.tiling.count + _THUMBNAIL_BYTES))
+        # Shuffled, so that a change of machine part-way through a class-sorted list cannot mark one class.
+        order = np.random.default_rng(0).permutation(len(jobs)).tolist()
+        batches = ([jobs[i] for i in order[at : at + describer.batch]] for at in range(0, len(jobs), describer.batch))
+        with self.workers() as workers:
+            done = (one for batch in workers.map(partial(survey, describer, self.cache), batches) for one in batch)
+            results = sorted(zip(order, track(done, stage, len(jobs)), strict=True))
+        seen = {index: result for index, result in results if isinstance(result, Seen)}
+        reasons = {index: result for index, result in results if isinstance(result, str)}
+        return Described(self, [jobs[index] for index in seen], list(seen.values())), reasons
+
+
+@dataclass(frozen=True)
+class Described:
+    """Features are read from disk on each request, so any number of images fits in memory."""
+
+    extractor: Extractor
+    jobs: list[Job]
+    seen: list[Seen]
+
+    def __len__(self) -> int:
+        return len(self.seen)
+
+    def take(self, rows: np.ndarray) -> "Described":
+        return replace(self, jobs=[self.jobs[i] for i in rows], seen=[self.seen[i] for i in rows])
+
+    def sample(self, image: int) -> Sample:
+        return self.jobs[image].sample
+
+    def boxes(self, image: int) -> np.ndarray:
+        return self.extractor.describer.tiling.boxes(*self.seen[image].shape)
+
+    def features(self, image: int) -> np.ndarray:
+        """float16 (tiles, width), in the order of `boxes`."""
+        return self._entry(image)["features"]
+
+    def thumbnail(self, image: int) -> np.ndarray:
+        return self._entry(image)["thumbnail"]
+
+    def _entry(self, image: int) -> dict[str, np.ndarray]:
+        cache, key = self.extractor.cache, self.seen[image].key
+        if (entry := cache.get(key)) is None:  # damaged or deleted since the survey
+            survey(self.extractor.describer, cache, [replace(self.jobs[image], lesion=None)])
+            if (entry := cache.get(key)) is None:
+                raise InputError(f"{self.sample(image).name} changed or vanished during the audit. Run it again.")
+        return entry

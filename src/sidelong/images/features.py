@@ -1,0 +1,124 @@
+"""The per-image work: pixels in, cached tile features out.
+
+`survey` is the one function that threads, a GPU and a cluster all run. It never sees a label.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from threading import Lock
+
+import numpy as np
+import torch
+
+from sidelong.errors import UnreadableError
+from sidelong.images import copies, regions, texture, tiles
+from sidelong.images.backbone import Backbone, pick_device, pick_precision
+from sidelong.images.cache import Cache
+from sidelong.io.sample import Lesion, Sample
+
+RECIPE = 1  # raise whenever the same pixels would get other features; saved audits record it
+_loading = Lock()
+
+
+@dataclass(frozen=True)
+class Describer:
+    """All that decides a tile's features. It is fixed once for an audit, so every image is treated alike."""
+
+    backbone: str
+    tiling: tiles.Tiling
+    device: str
+    precision: str
+    weights: str  # a digest
+    width: int  # features for each tile: the backbone's, then `texture.NAMES`
+    arithmetic: str  # the library and instruction set
+
+    @classmethod
+    def create(cls, backbone: str, tiling: tiles.Tiling, device: str = "auto") -> "Describer":
+        chosen = pick_device(device)
+        precision = pick_precision(chosen)
+        network = _network(backbone, tiling.size, str(chosen), precision)
+        arithmetic = f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
+        width = network.width + len(texture.NAMES)
+        return cls(backbone, tiling, str(chosen), precision, network.weights, width, arithmetic)
+
+    @property
+    def batch(self) -> int:
+        """Images for each call to the network. On a CPU, one image's tiles fill the processor's cache."""
+        return 1 if self.device == "cpu" else 32
+
+    def network(self) -> Backbone:
+        with _loading:
+            return _network(self.backbone, self.tiling.size, self.device, self.precision)
+
+    def key(self, fingerprint: str, paint: np.ndarray | None) -> str:
+        recipe = (RECIPE, self.weights, self.tiling, self.device.partition(":")[0], self.precision, self.arithmetic)
+        painted = b"" if paint is None else paint.tobytes()
+        return hashlib.sha256(f"{recipe}{fingerprint}".encode() + painted).hexdigest()[:40]
+
+
+@dataclass(frozen=True)
+class Job:
+    sample: Sample
+    lesion: Lesion | None = None
+    paint: np.ndarray | None = None  # a region to cover with flat grey before anything is measured
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What stays in memory of an image. Its features and thumbnail are in the cache under `key`."""
+
+    key: str
+    shape: tuple[int, int]
+    tissue: np.ndarray
+    lesion: np.ndarray
+
+
+def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen | str]:
+    """Describe and cache the images that the cache lacks. An unreadable one gives its reason instead."""
+    results: list[Seen | str] = []
+    fresh: list[tuple[str, dict[str, np.ndarray], np.ndarray]] = []
+    for job in jobs:
+        try:
+            key = describer.key(job.sample.fingerprint(), job.paint)
+            if (entry := cache.get(key)) is None:
+                entry, cut = _measure(painted(job.sample.read(), job.paint), describer.tiling)
+                fresh.append((key, entry, cut))
+            height, width = entry["shape"].tolist()
+            lesion = regions.from_mask(job.lesion.raster(height, width)) if job.lesion else regions.empty()
+            results.append(Seen(key, (height, width), entry["tissue"].copy(), lesion))
+        except UnreadableError as error:
+            results.append(str(error))
+    if fresh:
+        deep = describer.network()(np.concatenate([cut for _, _, cut in fresh]))
+        for key, entry, cut in fresh:
+            own, deep = np.split(deep, [len(cut)])
+            entry["features"] = np.hstack([own, entry["features"]]).clip(-6e4, 6e4).astype(np.float16)
+            cache.put(key, entry)
+    return results
+
+
+def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:
+    if region is None:
+        return pixels
+    grey = pixels.dtype.type(128 if pixels.dtype == np.uint8 else 128 / 255)
+    return np.where(regions.to_mask(region, *pixels.shape[:2])[..., None], grey, pixels)
+
+
+def _measure(pixels: np.ndarray, tiling: tiles.Tiling) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """All of a cache entry but the backbone's features, and the tiles to give the backbone."""
+    boxes = tiling.boxes(*pixels.shape[:2])
+    cut = tiles.cut(pixels, boxes, tiling.size)
+    entry = {
+        "shape": np.array(pixels.shape[:2]),
+        "tissue": regions.tissue(pixels),
+        "thumbnail": np.ascontiguousarray(copies.thumbnail(pixels)),
+        "features": texture.describe(pixels, boxes, cut),
+    }
+    return entry, cut
+
+
+@lru_cache(maxsize=2)
+def _network(name: str, size: int, device: str, precision: str) -> Backbone:
+    return Backbone(name, size, torch.device(device), precision)

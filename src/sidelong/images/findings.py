@@ -1,0 +1,21 @@
+"""All that an audit found out about one comparison. The report and the output files read this."""
+
+from dataclasses import dataclass
+
+from sidelong.images.analysis import Analysis
+from sidelong.images.case import Case
+from sidelong.images.effect import Estimate
+from sidelong.images.options import AuditOptions
+from sidelong.images.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Findings:
+    options: AuditOptions
+    source: str  # the dataset's name, without its folders
+    case: Case
+    analysis: Analysis
+    verdict: Verdict
+    by_margin: list[tuple[float, Estimate]]  # the AUC as the margin, a share of the image's side, grows
+    weakest: str  # the weakest cue that this many patients would have shown, as a sentence
+    settings: dict[str, str]  # for a reader, in order
