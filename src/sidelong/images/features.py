@@ -18,6 +18,7 @@ from sidelong.images.backbone import Backbone, pick_device, pick_precision
 from sidelong.images.cache import Cache
 from sidelong.io.sample import Lesion, Sample
 
+DEFAULT_BACKBONE = "resnet18.a1_in1k"
 RECIPE = 1  # raise whenever the same pixels would get other features; saved audits record it
 _loading = Lock()
 
