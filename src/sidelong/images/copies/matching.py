@@ -1,7 +1,7 @@
 """The close look that decides whether two thumbnails show the same capture.
 
 Different patients share anatomy but not fine texture, so the test is on texture, block by block. What a
-rival (a third image that merely looks alike) shares too is a frame, an overlay or anatomy, and is no evidence.
+rival (a third image that merely looks alike) shares too is frame, overlay or anatomy, and is no evidence.
 """
 
 from collections.abc import Iterable
@@ -13,13 +13,18 @@ from sidelong.images.copies.alignment import align, cut
 from sidelong.images.copies.filters import blur, detail
 
 _SIDE = 64
-_BLOCKS = 8  # along each axis
+_BLOCKS = 16  # along each axis
+_MEAN = np.repeat(np.eye(_BLOCKS, dtype=np.float32), _SIDE // _BLOCKS, axis=1) * (_BLOCKS / _SIDE)
+_CENTRE = np.pad(np.ones((6, 6), bool), 5)  # the blocks that no frame reaches
+_FLOOR = 0.2  # grey levels; fainter detail is mostly rounding
+_ALIKE = 0.35  # beyond this sketch distance, a rival shares too little to be worth aligning
 _ALTERED = 0.2  # the share of blocks that annotations may spoil
+_CHANCE = 0.6  # unrelated blocks seldom agree better
 _SHARED = 0.95  # a block in which a rival agrees this well says nothing
 
-# The agreement needed falls as texture grows: two handwritten digits, with a texture of 1 or 2, can agree
-# well by chance; two scans, with 10 to 20, cannot.
-_TEXTURE, _AGREEMENT = (1.0, 4.0), (0.95, 0.5)
+# The agreement needed falls as texture grows: two handwritten digits, with a texture of up to 10, can agree
+# well by chance; two scans, with 40 to 80, cannot.
+_TEXTURE, _AGREEMENT = (4.0, 16.0), (0.95, 0.5)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Candidate:
 
     thumbnail: np.ndarray
     crop: np.ndarray
+    distance: float  # between their sketches
 
 
 @dataclass(frozen=True)
@@ -46,9 +52,13 @@ class _Blocks:
         values = np.sort(self.agreement[self.used])
         return float(values[int(_ALTERED * len(values))]) if len(values) else 0.0
 
+    def agree_in_centre(self) -> bool:
+        values = self.agreement[self.used & _CENTRE]
+        return not len(values) or bool(np.median(values) >= _AGREEMENT[1])
+
     def beyond(self, rival: "_Blocks") -> "_Blocks":
         """Agreement on a scale from the rival's (0) to perfect (1)."""
-        base = np.clip(rival.agreement, 0, _SHARED)
+        base = np.where(rival.agreement > _CHANCE, np.minimum(rival.agreement, _SHARED), 0)
         return _Blocks((self.agreement - base) / (1 - base), self.texture, self.used & (base < _SHARED))
 
 
@@ -60,16 +70,23 @@ def is_copy(thumbnail: np.ndarray, candidate: Candidate, rivals: Iterable[Candid
     if _level(picture, other) and _compare(grain, _grain(other)).worst() > 0.9:
         return True
     blocks = _overlay(picture, grain, candidate)
-    return blocks.convincing() and all(
-        blocks.beyond(_overlay(picture, grain, rival)).convincing() for rival in rivals
-    )
+    if not (blocks.convincing() and blocks.agree_in_centre()):
+        return False
+    for rival in rivals:
+        # A frame stays where it is, however the anatomy inside it is best aligned.
+        in_place = _compare(grain, _grain(rival.thumbnail.astype(np.float32)))
+        if not blocks.beyond(in_place).convincing():
+            return False
+        if rival.distance < _ALIKE and not blocks.beyond(_overlay(picture, grain, rival)).convincing():
+            return False
+    return True
 
 
 def _level(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether, brightness and contrast apart, no spot differs by more than 2% of the range."""
+    """Whether, brightness and contrast apart, no spot differs by more than 4% of the range."""
     first, second = blur(np.stack([one - one.mean(), other - other.mean()]), 1.5, _SIDE).reshape(2, -1)
     gain = (first @ second) / (first @ first + 1e-9)
-    return bool(gain > 0 and np.abs(second - gain * first).max() <= 0.02 * np.ptp(second))
+    return bool(gain > 0 and np.abs(second - gain * first).max() <= 0.04 * np.ptp(second))
 
 
 def _overlay(picture: np.ndarray, grain: np.ndarray, candidate: Candidate) -> _Blocks:
@@ -81,14 +98,13 @@ def _overlay(picture: np.ndarray, grain: np.ndarray, candidate: Candidate) -> _B
 
 def _grain(picture: np.ndarray) -> np.ndarray:
     """The finest detail that survives resizing and compression, at even contrast."""
-    return detail(blur(picture, 1.0, _SIDE), 1.5, 0.2, reach=1.0)
+    return detail(blur(picture, 1.0, _SIDE), 1.5, _FLOOR, reach=1.0)
 
 
 def _compare(one: np.ndarray, other: np.ndarray) -> _Blocks:
     down, across = np.gradient((one + other) / 2)
     products = np.stack([one * one, other * other, one * other, down * down, across * across, down * across])
-    mean = np.repeat(np.eye(_BLOCKS, dtype=np.float32), _SIDE // _BLOCKS, axis=1) * (_BLOCKS / _SIDE)
-    first, second, both, downs, acrosses, mixed = mean @ products @ mean.T
+    first, second, both, downs, acrosses, mixed = _MEAN @ products @ _MEAN.T
     return _Blocks(
         agreement=both / np.sqrt(first * second + 1e-9),
         texture=np.sqrt(np.maximum(downs * acrosses - mixed**2, 0)),

@@ -1,7 +1,7 @@
 """Finding the groups of copies in a dataset, with a fixed amount of work for each image."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -9,19 +9,20 @@ from threadpoolctl import threadpool_limits
 
 from sidelong.images.copies.matching import Candidate, is_copy
 from sidelong.images.copies.neighbours import nearest
-from sidelong.images.copies.sketches import SKETCH_SIDE, best_crops, search_keys, sketch
+from sidelong.images.copies.sketches import SKETCH_SIDE, WAVES, best_crops, search_keys, sketch
 from sidelong.images.copies.thumbnails import is_blank
 from sidelong.progress import track
 
 Read = Callable[[int], np.ndarray]
 
-_NEIGHBOURS = 32
+# Two searches, as (waves, neighbours). A crop changes the slow waves least; the fast ones are needed to
+# find the images that share an overlay.
+_SEARCHES = ((7, 24), (WAVES, 16))
 _STANDS_OUT = 0.6  # a candidate is at most this share of the median neighbour's distance away,
 _VERY_CLOSE = 0.05  # or this close outright, for when most neighbours are copies themselves
 _CLOSE = 0.3  # the same, in a dataset too small to have a typical neighbour
 _FEW = 5  # neighbours
 _RIVAL_RANKS = (12, 24)  # far enough down the list not to be further copies
-_RIVAL_DISTANCE = 0.35  # beyond it, an image shares too little to be worth aligning
 
 
 def find_copies(read: Read, count: int) -> list[list[int]]:
@@ -34,9 +35,9 @@ def find_copies(read: Read, count: int) -> list[list[int]]:
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
         images, sketches = _distinct(read, count, groups)
         if len(images) > 1:
-            neighbours = nearest(search_keys(sketches), _NEIGHBOURS)
+            neighbours = np.hstack([nearest(search_keys(sketches, waves), k) for waves, k in _SEARCHES])
             for row in track(range(len(images)), "Looking for copies", len(images)):
-                near = neighbours[row]
+                near = np.unique(neighbours[row])
                 _link(
                     read, groups, int(images[row]), images[near], *best_crops(sketches[row], sketches[near])
                 )
@@ -66,16 +67,14 @@ def _link(
     order = np.argsort(distances, kind="stable")
     few = len(order) < _FEW
     limit = max(_STANDS_OUT * distances[order[len(order) // 2]], _CLOSE if few else _VERY_CLOSE)
+    rivals = [] if few else sorted({order[min(rank, len(order) - 1)] for rank in _RIVAL_RANKS})
 
-    def rivals() -> Iterator[Candidate]:
-        for rank in () if few else sorted({min(rank, len(order) - 1) for rank in _RIVAL_RANKS}):
-            if distances[order[rank]] < _RIVAL_DISTANCE:
-                yield Candidate(read(int(near[order[rank]])), crops[order[rank]])
+    def candidate(at: int) -> Candidate:
+        return Candidate(read(int(near[at])), crops[at], distances[at])
 
     for at in order[distances[order] <= limit]:
-        other = int(near[at])
-        if groups.connected(image, other):
+        if groups.connected(image, int(near[at])):
             continue
-        if not is_copy(read(image), Candidate(read(other), crops[at]), rivals()):
+        if not is_copy(read(image), candidate(at), map(candidate, rivals)):
             return
-        groups.merge(image, other)
+        groups.merge(image, int(near[at]))

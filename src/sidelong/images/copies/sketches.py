@@ -8,8 +8,7 @@ import numpy as np
 from sidelong.images.copies.filters import blur, detail
 
 SKETCH_SIDE = 32
-_WAVES = 12  # cosines along each axis of a descriptor
-_KEY_WAVES = 8  # the slowest of them, which a crop changes least
+WAVES = 12  # cosines along each axis of a descriptor
 
 # The spans of an axis that are tried, as (start, end). Beyond 0 and 1, this image is the cropped one.
 _CUTS = (-0.1, -0.05, 0.0, 0.05, 0.1)
@@ -29,11 +28,12 @@ def describe(sketches: np.ndarray) -> np.ndarray:
     return _unit((basis @ sketches.astype(np.float32) @ basis.T).reshape(len(sketches), -1))
 
 
-def search_keys(sketches: np.ndarray) -> np.ndarray:
-    """Short unit vectors for the neighbour search, less what the whole dataset has in common."""
-    chunks = np.array_split(sketches, len(sketches) // 1024 + 1)
-    slow = (np.arange(_WAVES**2) % _WAVES < _KEY_WAVES) & (np.arange(_WAVES**2) // _WAVES < _KEY_WAVES)
-    keys = np.concatenate([describe(chunk)[:, slow] for chunk in chunks])
+def search_keys(sketches: np.ndarray, waves: int) -> np.ndarray:
+    """Unit vectors of the slowest `waves` cosines each way, less what the whole dataset has in common."""
+    keys = np.empty((len(sketches), waves**2), np.float32)
+    for start in range(0, len(sketches), 1024):
+        whole = describe(sketches[start : start + 1024]).reshape(-1, WAVES, WAVES)
+        keys[start : start + 1024] = whole[:, :waves, :waves].reshape(len(whole), -1)
     keys -= keys.mean(axis=0)
     return _unit(keys)
 
@@ -41,10 +41,10 @@ def search_keys(sketches: np.ndarray) -> np.ndarray:
 def best_crops(one: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How far each of the others is from one sketch, under the crop that brings them closest.
 
-    Returns the distances (1 − cosine), and the part of each that `one` shows, shaped (others, axis, start and end).
+    Returns the distances (1 − cosine), and the part of each that `one` shows, as `align` takes it.
     """
     bases, spans = _bases().reshape(-1, SKETCH_SIDE), len(_SPANS)
-    views = (bases @ one.astype(np.float32) @ bases.T).reshape(spans, _WAVES, spans, _WAVES)
+    views = (bases @ one.astype(np.float32) @ bases.T).reshape(spans, WAVES, spans, WAVES)
     views = views.transpose(0, 2, 1, 3).reshape(spans**2, -1)
     cosines = describe(others) @ views.T / _lengths(views)
     parts = _SPANS[np.stack(np.divmod(cosines.argmax(axis=1), spans), axis=1)]  # of `one`, so turn them round
@@ -56,7 +56,7 @@ def _bases() -> np.ndarray:
     """Faded cosines laid over each span, shaped (span, wave, pixel)."""
     pixels = (np.arange(SKETCH_SIDE) + 0.5) / SKETCH_SIDE
     at = np.clip((pixels - _SPANS[:, :1]) / np.diff(_SPANS), 0, 1)[:, None, :]
-    return (np.sin(np.pi * at) * np.cos(np.pi * at * np.arange(_WAVES)[:, None])).astype(np.float32)
+    return (np.sin(np.pi * at) * np.cos(np.pi * at * np.arange(WAVES)[:, None])).astype(np.float32)
 
 
 def _lengths(rows: np.ndarray) -> np.ndarray:
