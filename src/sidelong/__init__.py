@@ -4,16 +4,23 @@ The names in ``__all__`` are the public API. Every submodule is internal.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sidelong.errors import InputError
+
+if TYPE_CHECKING:
+    from sidelong.tabular.api import rules
+    from sidelong.tabular.result import RulesResult
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `import sidelong` pulls in neither numpy nor torch.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "RulesResult": "sidelong.tabular.result",
+    "rules": "sidelong.tabular.api",
+}
 
-__all__ = ["InputError"]
+__all__ = ["InputError", "RulesResult", "rules"]
 
 
 def __getattr__(name: str) -> Any:

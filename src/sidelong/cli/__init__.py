@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import sidelong
+from sidelong.cli.rules import rules
 from sidelong.cli.terminal import complain, showing_progress
 from sidelong.errors import InputError
 
@@ -21,6 +22,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(rules)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -82,24 +83,37 @@ def _read_delimited(raw: bytes, path: Path, notes: list[str]) -> pa.Table:
     _check_header(samples[delimiter], start, path, notes)
     header = samples[delimiter][start]
 
-    # Arrow is many times faster, but knows nothing of short rows, and lets an unclosed quote swallow the rest.
-    if start == 0 and b'"' not in content:
-        names = [str(position) for position in range(len(header))]
-        try:
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(content),
-                pyarrow.csv.ReadOptions(column_names=names, skip_rows=1),
-                pyarrow.csv.ParseOptions(delimiter=delimiter),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            ).rename_columns(header)
-        except pa.ArrowInvalid:
-            pass
+    regular = _read_regular(content, delimiter, start, header)
+    if regular is not None:
+        return regular
     return _columns(header, _padded(content, delimiter, start, len(header), path))
 
 
-def _rows(content: bytes, delimiter: str, strict: bool = False) -> Any:
+def _read_regular(content: bytes, delimiter: str, start: int, header: list[str]) -> pa.Table | None:
+    """Read by Arrow, which is many times faster; None unless each row is one line of the header's length."""
+    quoted = b'"' in content
+    if quoted and (f'{delimiter} "'.encode() in content or content.count(b'"') % 2):
+        return None
+    above = _rows(content, delimiter)
+    next(itertools.islice(above, start, None))
+    names = [str(position) for position in range(len(header))]
+    try:
+        data = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=above.line_num),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if quoted and any(pc.any(pc.match_substring_regex(cells, r"[\r\n]")).as_py() for cells in data.columns):
+        return None  # perhaps a stray quote that has swallowed rows
+    return data.rename_columns(header)
+
+
+def _rows(content: bytes, delimiter: str) -> Any:
     lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _padded(content: bytes, delimiter: str, start: int, width: int, path: Path) -> Iterator[list[str]]:

@@ -10,7 +10,7 @@ from sidelong.tabular import interaction
 from sidelong.tabular.candidates import Candidate
 from sidelong.tabular.counts import Counts
 from sidelong.tabular.evidence import event_levels
-from sidelong.tabular.records import Adjusted
+from sidelong.tabular.records import Adjusted, AdjustedVerdict
 from sidelong.tabular.variables import Variable
 
 MAX_ROWS = 100_000
@@ -50,16 +50,8 @@ class Adjuster:
         if not (fit := self._fit(both, present, others)):
             return Adjusted(unadjusted, None, None, "uncertain")
         effect, half = fit
-        sign = candidate.sign or 1
-        kept = sign * effect / max(abs(unadjusted), 1e-12)
-        clear = abs(effect) > half
-        interval = effect - half, effect + half
-        # A trace of the effect outlasts any adjustment, and with enough rows is significant.
-        if abs(kept) < 0.1 or (not clear and kept < 0.5):
-            return Adjusted(unadjusted, effect, interval, "vanishes")
-        return Adjusted(
-            unadjusted, effect, interval, "uncertain" if not clear else "holds" if kept > 0 else "reverses"
-        )
+        verdict = _verdict(abs(unadjusted), effect * (candidate.sign or 1), half)
+        return Adjusted(unadjusted, effect, (effect - half, effect + half), verdict)
 
     def _fit(self, both: np.ndarray, present: np.ndarray, used: np.ndarray) -> tuple[float, float] | None:
         """The slope of column 1 on column 0, given `both`'s other columns and the `used` covariates."""
@@ -93,6 +85,14 @@ class Adjuster:
             values = np.clip(values, *np.nanquantile(values, [0.005, 0.995]))
             terms.append(np.nan_to_num((values - np.nanmean(values)) / (np.nanstd(values) or 1)))
         return np.column_stack(terms) if terms else np.empty((len(codes), 0))
+
+
+def _verdict(before: float, after: float, half_width: float) -> AdjustedVerdict:
+    """`after` is positive where it goes the rule's way."""
+    # A trace of the effect outlasts any adjustment, and with enough rows is significant.
+    if abs(after) > max(half_width, before / 10):
+        return "holds" if after > 0 else "reverses"
+    return "vanishes" if after < before / 2 and after + half_width < before else "uncertain"
 
 
 def _exposure(

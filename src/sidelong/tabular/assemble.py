@@ -15,6 +15,7 @@ from sidelong.tabular.result import RulesResult
 _KINDS = ("monotonic", "non_monotonic", "association", "synergy")
 _ADJUSTED = {
     "vanishes": "This rule vanishes after adjustment: other columns may account for it.",
+    "uncertain": "This rule is uncertain after adjustment: the data cannot tell it from the other columns.",
     "reverses": "This rule reverses after adjustment: with other columns held fixed, it goes the other way.",
 }
 
@@ -35,6 +36,8 @@ def assemble(
         )
         inherited = [f"{name} {warning}" for name in rule.variables for warning in cautions[name]]
         rules.append(replace(rule, warnings=(*_warnings(rule), *inherited)))
+    rules.sort(key=lambda rule: (_KINDS.index(rule.kind), -round(abs(rule.effect), 9)))
+    ordered = {column.name for column in found.columns if column.kind == "ordinal" and found.target.ordered}
     rejected = [Rejected(c.kind, c.names, c.objection, c.q_value) for c in found.candidates if c.objection]
     unordered = (
         f"{found.target.name} has no known order, so no rule has a direction. "
@@ -47,13 +50,14 @@ def assemble(
         rows=None,
         patients=None,
         target=found.target.summary(),
-        rules=tuple(sorted(rules, key=lambda rule: (_KINDS.index(rule.kind), -round(abs(rule.effect), 9)))),
+        rules=tuple(rule for rule in rules if rule.direction),
+        undirected=tuple(rule for rule in rules if not rule.direction),
         rejected=tuple(
             sorted(rejected, key=lambda item: (len(item.variables), item.q_value is None, item.q_value))
         ),
         columns=tuple(column.summary() for column in found.columns),
         notes=() if found.target.ordered else (unordered,),
-        agreement=None if known is None else compare(known, accepted, folds),
+        agreement=None if known is None else compare(known, ordered, accepted, folds),
         network=found.arcs,
     )
 

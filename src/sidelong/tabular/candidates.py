@@ -81,6 +81,8 @@ def judge(variables: tuple[Variable, ...], target: Variable, table: np.ndarray, 
         return Candidate("association", variables, target, table, objection="has no order; see --order")
     signed = quake.degree(table)
     kind: RuleKind = "monotonic" if len(variables) == 1 else "synergy"
+    if kind == "synergy" and not interaction.quadrants(table, interaction.halves(table)).sum(axis=-1).all():
+        return Candidate(kind, variables, target, table, objection="a combination of the two never occurs")
     candidate = _sized(Candidate(kind, variables, target, table, int(np.sign(signed))), limits)
     if not candidate.objection and not quake.degree(table, limits.slack(len(variables))):
         return replace(candidate, degree=0.0, objection="reverses by more than the slack")
@@ -119,7 +121,7 @@ def _pair(candidate: Candidate, limits: Limits) -> Candidate:
     table = candidate.table
     corners = interaction.quadrants(table, interaction.halves(table))
     if corners.sum(axis=-1).min() < interaction.LEAST_IN_QUADRANT - 1e-9:
-        return replace(candidate, objection="too few rows have one high and the other low, or both alike")
+        return replace(candidate, objection="a combination of the two has too few rows")
     sign, p_value = interaction.synergy_test(table)
     candidate = _sized(replace(candidate, sign=sign, p_value=p_value), limits)
     if candidate.objection:

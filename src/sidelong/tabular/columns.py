@@ -13,11 +13,12 @@ from sidelong.tabular import binning
 from sidelong.tabular.categories import categorical
 from sidelong.tabular.choices import Choice
 from sidelong.tabular.numbers import Numbers, number, parse_numbers, shown, without_missing
-from sidelong.tabular.ordering import folded
+from sidelong.tabular.ordering import folded, stated_order
 from sidelong.tabular.variables import Variable
 
 _DEFAULT_BINS = 4
 _FEW_VALUES = 6  # up to this many numbers are each a level
+_FEW_RANGES = 8  # up to this many values, of which some are like <5 or 5+, are read as ranges or stages
 _MAX_FINER_BINS, _ROWS_PER_FINER_BIN = 12, 75
 _IDENTIFIER = re.compile(
     r"\b(id|uid|mrn|identifier|(patient|subject|record|case)(id| no| number)?)$|^unnamed"
@@ -43,7 +44,7 @@ def type_column(
         choice = choice if choice.nominal else replace(choice, order=tuple(categories.to_pylist()))
     by_value = bool(choice.order) or choice.nominal or choice.positive is not None
     if (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not by_value:
-        values = np.array(cells.cast(pa.float64(), safe=False))
+        values = np.asarray(cells.cast(pa.float64(), safe=False))
         return _numeric(name, Numbers(values), choice) or categorical(name, *_text(cells, choice), choice)
 
     text, remarks = _text(cells, choice)
@@ -85,9 +86,9 @@ def _if_numbers(text: pa.StringArray, numbers: Numbers, choice: Choice) -> Numbe
     unread = np.isnan(numbers.values)
     strays = text.filter(pa.array(unread)).drop_null()
     if not len(strays):
-        bounded = any("bound" in remark for remark in numbers.remarks)
-        few = bounded and not choice.cuts and pc.count_distinct(text).as_py() <= _FEW_VALUES
-        return None if few else numbers  # "<5" and ">=5" read better as ranges
+        if not numbers.qualified or choice.cuts or len(distinct := text.drop_null().unique()) > _FEW_RANGES:
+            return numbers
+        return None if stated_order(distinct.to_pylist()) else numbers
     read = numbers.values[~unread]
     measured = len(np.unique(read)) > 12 and len(read) > len(strays)
     if not (measured or len(read) > 50 * len(strays) or (len(read) and choice.cuts)):
@@ -103,7 +104,7 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
     codes_for_missing = [value for text in choice.missing if (value := number(text)) is not None]
     if (declared := np.isin(values, codes_for_missing)).any():
         remarks.append(f"{', '.join(map(shown, np.unique(values[declared])))} read as missing")
-    values[declared | np.isinf(values)] = np.nan
+    values = np.where(declared | np.isinf(values), np.nan, values)
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     missing = len(values) - int(counts.sum())
     if len(distinct) < 2:

@@ -1,6 +1,6 @@
 """Comparing the rules found with the directions that an expert knows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from statistics import mean, stdev
 from typing import Any
 
@@ -9,7 +9,7 @@ from sidelong.io.tables import read_table
 from sidelong.tabular.candidates import Candidate
 from sidelong.tabular.choices import listed
 from sidelong.tabular.ordering import folded
-from sidelong.tabular.records import Agreement, Expectation
+from sidelong.tabular.records import Agreement, Expectation, ExpectedVerdict
 
 Known = dict[tuple[str, ...], str]
 
@@ -48,29 +48,31 @@ def read_expectations(source: Any, column: Callable[[str], str]) -> Known:
     return known
 
 
-def compare(known: Known, accepted: Sequence[Candidate], folds: Sequence[Sequence[Candidate]]) -> Agreement:
-    expectations = _expectations(known, accepted)
-    by_fold = tuple(_precision(_expectations(known, fold)) for fold in folds)
+def compare(
+    known: Known, ordered: Set[str], accepted: Sequence[Candidate], folds: Sequence[Sequence[Candidate]]
+) -> Agreement:
+    """Set the rules beside `known`. A direction means something only for the `ordered` columns."""
+    expectations = _expectations(known, ordered, accepted)
+    by_fold = tuple(_precision(_expectations(known, ordered, fold)) for fold in folds)
     measured = [precision for precision in by_fold if precision is not None]
+    average = mean(measured) if measured else None
     spread = stdev(measured) if len(measured) > 1 else None
-    return Agreement(
-        expectations, _precision(expectations), by_fold, mean(measured) if measured else None, spread
-    )
+    return Agreement(expectations, _precision(expectations), by_fold, average, spread)
 
 
-def _expectations(known: Known, accepted: Sequence[Candidate]) -> tuple[Expectation, ...]:
+def _expectations(known: Known, ordered: Set[str], accepted: Sequence[Candidate]) -> tuple[Expectation, ...]:
     signs = {tuple(sorted(candidate.names)): candidate.sign for candidate in accepted}
     results = []
     for variables, expected in known.items():
         found = {1: "+", -1: "-"}.get(signs.get(variables, 0), "0")
-        if signs.get(variables) == 0:
-            results.append(Expectation(variables, expected, found, "not_monotonic"))
-        elif found == expected:
-            results.append(Expectation(variables, expected, found, "agrees"))
+        verdict: ExpectedVerdict
+        if not ordered >= set(variables):
+            found, verdict = "0", "no_order"
+        elif signs.get(variables) == 0:
+            verdict = "not_monotonic"
         else:
-            results.append(
-                Expectation(variables, expected, found, "not_found" if found == "0" else "contradicts")
-            )
+            verdict = "agrees" if found == expected else "not_found" if found == "0" else "contradicts"
+        results.append(Expectation(variables, expected, found, verdict))
     return tuple(results)
 
 

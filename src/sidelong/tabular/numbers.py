@@ -1,7 +1,7 @@
 """Numbers as people type them, and the spellings of a missing value."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,7 @@ class Numbers:
     values: np.ndarray
     remarks: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    qualified: bool = False  # whether some cells say more than their number, as <5, 5+ and 3a do
 
 
 def without_missing(text: pa.StringArray) -> tuple[pa.StringArray, list[str]]:
@@ -61,7 +62,7 @@ def parse_numbers(text: pa.StringArray, table_mark: str | None) -> Numbers:
     coded = text.dictionary_encode()
     distinct = _parse_distinct(coded.dictionary, table_mark)
     values = np.append(distinct.values, np.nan)[coded.indices.fill_null(-1).to_numpy()]
-    return Numbers(values, distinct.remarks, distinct.warnings)
+    return replace(distinct, values=values)
 
 
 def number(text: str) -> float | None:
@@ -100,6 +101,9 @@ def _parse_distinct(text: pa.StringArray, table_mark: str | None) -> Numbers:
     units = {name.casefold() for name in unit.drop_null().unique().to_pylist()} - {"", "+"}
     if len(units) > 1:  # 5 mg beside 2 g, or stages 1a and 1b
         values[~_among(unit, "", "+")] = np.nan
+    elif units and _among(unit, "").any():  # 6 months among ages in years
+        example = text.filter(pa.array(~_among(unit, "", "+") & ~np.isnan(values)))[:1].to_pylist()
+        warnings += [f"has a unit in only some cells, such as {cell!r}. It was dropped." for cell in example]
     elif units:
         remarks.append(f"the unit {units.pop()!r} dropped")
     below, above = _among(bound, "<"), _among(bound, ">")
@@ -107,7 +111,8 @@ def _parse_distinct(text: pa.StringArray, table_mark: str | None) -> Numbers:
         remarks.append("a value such as <5 or >5 placed just beyond its bound")
         values[below] = np.nextafter(values[below], -np.inf)
         values[above] = np.nextafter(values[above], np.inf)
-    return Numbers(values, tuple(remarks), tuple(warnings))
+    qualified = below.any() or above.any() or (_among(unit, "").any() and pc.count_distinct(unit).as_py() > 1)
+    return Numbers(values, tuple(remarks), tuple(warnings), bool(qualified))
 
 
 def _own_mark(text: pa.StringArray) -> str | None:

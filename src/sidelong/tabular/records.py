@@ -6,6 +6,8 @@ from typing import Literal
 from sidelong.tabular.candidates import RuleKind
 
 Interval = tuple[float, float]
+AdjustedVerdict = Literal["holds", "uncertain", "vanishes", "reverses"]
+ExpectedVerdict = Literal["agrees", "contradicts", "not_found", "not_monotonic", "no_order"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Adjusted:
     unadjusted: float
     effect: float | None  # None where the other columns leave the rule's own nothing to vary
     interval: Interval | None
-    verdict: Literal["holds", "uncertain", "vanishes", "reverses"]
+    verdict: AdjustedVerdict
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Expectation:
     variables: tuple[str, ...]
     expected: str
     found: str
-    verdict: Literal["agrees", "contradicts", "not_found", "not_monotonic"]
+    verdict: ExpectedVerdict
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ class RulesResult:
     rows: int | None
     patients: int | None
     target: Column
-    rules: tuple[Rule, ...]
+    rules: tuple[Rule, ...]  # monotonic rules, then synergies
+    undirected: tuple[Rule, ...]  # trends that are not monotone, then associations of nominal columns
     rejected: tuple[Rejected, ...]
     columns: tuple[Column, ...]
     notes: tuple[str, ...] = ()
@@ -58,7 +59,7 @@ class RulesResult:
         with staged_folder(Path(out)) as folder:
             (folder / "report.html").write_text(self._page(), encoding="utf-8")
             write_json(folder / "result.json", {"format": FORMAT, **asdict(self)})
-            write_csv(folder / "rules.csv", _HEADER, map(_row, self.rules))
+            write_csv(folder / "rules.csv", _HEADER, map(_row, self.rules + self.undirected))
             if self.adjusted_for:
                 write_json(folder / "constraints.json", self._constraints_file())
 
@@ -85,7 +86,7 @@ class RulesResult:
         return framed(self._page())
 
     def __repr__(self) -> str:
-        sentences = "".join(f"\n  {rule.sentence}" for rule in self.rules[:20])
+        sentences = "".join(f"\n  {rule.sentence}" for rule in (self.rules + self.undirected)[:20])
         return f"<RulesResult for {self.target.name!r}, rules: {len(self.rules)}{sentences}>"
 
 

@@ -1,0 +1,90 @@
+"""Simulated clinical tables whose true rules are known.
+
+The columns x0, x1, ... are independent, so a column has a rule only if one was planted. The target is y.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import special, stats
+
+# How a risk can follow a column's rank, from 0 to 1: straight, late, early, and in one step.
+_SHAPES = (lambda u: u, lambda u: u**3, lambda u: 1 - (1 - u) ** 3, lambda u: 1.0 * (u > np.median(u) - 1e-9))
+
+
+@dataclass(frozen=True)
+class Simulated:
+    data: pa.Table
+    truth: dict[tuple[str, ...], str]  # the direction of each planted rule of the kind asked for
+
+
+def noise(rows: int, seed: int, columns: int = 20, visits: int = 1) -> Simulated:
+    """No rules. The outcome is rare, common or in four grades, and a twentieth of the cells are missing.
+
+    With `visits`, each row becomes 1 to that many rows of one `patient`, in which half the columns change.
+    """
+    rng = np.random.default_rng(seed)
+    chances = ([0.95, 0.05], [0.8, 0.2], [0.5, 0.5], [0.5, 0.25, 0.15, 0.1])[rng.integers(4)]
+    outcome = rng.permutation(np.searchsorted(np.cumsum(chances), (np.arange(rows) + 0.5) / rows))
+    patient = np.repeat(np.arange(rows), rng.integers(1, visits + 1, rows))
+    fixed, changing = _columns(rng, rows, columns), _columns(rng, len(patient), columns)
+    values = [fixed[i][patient] if i < columns / 2 else changing[i] for i in range(columns)]
+    data = _table([pa.array(v, mask=rng.random(len(v)) < 0.05) for v in values], outcome[patient])
+    return Simulated(data.append_column("patient", pa.array(patient)) if visits > 1 else data, {})
+
+
+def monotonic(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simulated:
+    """A logistic model. Each planted column changes the log odds by 0.15 to 0.5 a standard deviation."""
+    rng = np.random.default_rng(seed)
+    values = _columns(rng, rows, columns)
+    log_odds, truth = np.full(rows, -0.8), {}
+    for index in rng.choice(columns, planted, replace=False):
+        ranks = _ranks(values[index])
+        shaped = _SHAPES[rng.integers(len(_SHAPES))](ranks)
+        slope = rng.choice([-1, 1]) * rng.uniform(0.15, 0.5)
+        log_odds += slope * stats.zscore(shaped if shaped.std() else ranks)
+        truth[(f"x{index}",)] = "+" if slope > 0 else "-"
+    return Simulated(_table(values, rng.random(rows) < special.expit(log_odds)), truth)
+
+
+def synergies(rows: int, seed: int, columns: int = 12, planted: int = 3) -> Simulated:
+    """Risks that add, but for pairs whose highest and lowest values differ from the sum by 0.12 to 0.25."""
+    rng = np.random.default_rng(seed)
+    values = _columns(rng, rows, columns)
+    scaled = [(ranks - ranks.min()) / np.ptp(ranks) - 0.5 for ranks in map(_ranks, values)]
+    risk, truth = 0.5 + rng.uniform(-0.6, 0.6, columns) / columns @ np.array(scaled), {}
+    for first, second in np.sort(rng.choice(columns, (planted, 2), replace=False)):
+        size = rng.choice([-1, 1]) * rng.uniform(0.12, 0.25)
+        risk += size * scaled[first] * scaled[second]
+        truth[(f"x{first}", f"x{second}")] = "+" if size > 0 else "-"
+    return Simulated(_table(values, rng.random(rows) < risk), truth)
+
+
+def u_shaped(rows: int, seed: int, lowest: float = 0.5) -> Simulated:
+    """Along x0, the risk falls to 0.1 at the quantile `lowest`, and is 0.6 at the further end."""
+    rng = np.random.default_rng(seed)
+    values = _columns(rng, rows, 5)
+    risk = 0.1 + 0.5 * ((_ranks(values[0]) - lowest) / max(lowest, 1 - lowest)) ** 2
+    return Simulated(_table(values, rng.random(rows) < risk), {})
+
+
+def _columns(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarray]:
+    """In turn: a measurement, a skewed one, a grade from 1 to 4, and a yes or no."""
+    kinds = (
+        lambda: rng.normal(50, 10, rows).round(1),
+        lambda: rng.lognormal(0, 1, rows).round(2),
+        lambda: rng.choice(4, rows, p=[0.4, 0.3, 0.2, 0.1]) + 1,
+        lambda: (rng.random(rows) < rng.uniform(0.15, 0.5)).astype(int),
+    )
+    return [kinds[index % len(kinds)]() for index in range(count)]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return stats.rankdata(values) / len(values)
+
+
+def _table(values: list, outcome: np.ndarray) -> pa.Table:
+    return pa.table(
+        {**{f"x{index}": column for index, column in enumerate(values)}, "y": outcome.astype(int)}
+    )
