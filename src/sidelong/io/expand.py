@@ -1,27 +1,164 @@
-"""From files to samples, each with its lesion."""
+"""From files to samples: one for a picture, and several for a volume, series or clip."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
 
 from sidelong.errors import UnreadableError
-from sidelong.io import limits
+from sidelong.io import geometry, limits
+from sidelong.io.formats.base import Header, spread
+from sidelong.io.formats.dicom import DicomHeader, DicomSample
+from sidelong.io.formats.nifti import NiftiHeader, NiftiSample
 from sidelong.io.formats.raster import RasterSample
-from sidelong.io.formats.tiff import TiffSample
-from sidelong.io.masks import MaskFile, Union
+from sidelong.io.formats.slide import SlideSample
+from sidelong.io.formats.tiff import TiffHeader, TiffSample
 from sidelong.io.options import ReadOptions
-from sidelong.io.records import Item, Listing, Log
+from sidelong.io.records import Entry, Item, Listing, Log, Scale
+from sidelong.io.wording import count
 
 
-def expand(listing: Listing, options: ReadOptions, scale: dict[str, list[float]], log: Log) -> list[Item]:
+def expand(listing: Listing, options: ReadOptions, scale: Scale, log: Log) -> list[Item]:
+    """The samples, without their lesions. A slide is one sample until `slides.cut` divides it."""
+    headers = [entry.header for entry in listing.entries]
+    # All TIFF files are read alike, or the way of reading could itself tell the classes apart.
+    by_region = bool(options.regions or "microns" in scale) or any(
+        isinstance(header, TiffHeader) and header.is_slide for header in headers
+    )
+    given = (scale["window"][0], scale["window"][1]) if "window" in scale else None
     items = []
-    for entry in listing.entries:
-        header = entry.header
+    for entry, header in zip(listing.entries, headers, strict=True):
         try:
             if header is None:
                 raise UnreadableError(entry.problem)
-            limits.check_size(header.width, header.height)
+            if by_region and isinstance(header, TiffHeader):
+                items.append(_slide(entry, header))
+                continue
+            limits.check_size(header.width, header.height, header.frames)
         except UnreadableError as error:
             log.skip(entry, error)
             continue
-        sample = (TiffSample if header.format == "TIFF" else RasterSample)(name=entry.name, path=entry.path)
-        masks = tuple(MaskFile(path, entry.name, header.orientation) for path in entry.masks)
-        lesion = Union(masks) if masks else None
-        items.append(Item(entry, header, sample, (header.height, header.width), lesion, entry.label))
+        if isinstance(header, NiftiHeader):
+            items += _slices(entry, header, options.slices, log)
+        elif isinstance(header, DicomHeader):
+            items += _dicom_frames(entry, header, options.slices, given)
+        else:
+            items += _pictures(entry, header, options.slices)
+    items = _sampled_series(items, options.slices, log)
+    if stacks := {item.entry.name for item in items if item.header.frames > options.slices}:
+        log.note(
+            f"{options.slices} evenly spaced slices or frames were taken from each of {count(len(stacks), 'file')}."
+        )
+    shown = {
+        item.header.windowed
+        for item in items
+        if isinstance(item.header, DicomHeader) and item.header.deep_grey
+    }
+    if len(shown) > 1 and not given:
+        log.note(
+            "Some DICOM files are shown by their own window and others have none. --window sets one for all."
+        )
     return items
+
+
+def _slide(entry: Entry, header: TiffHeader) -> Item:
+    if header.orientation != 1 or header.frames > 1:
+        raise UnreadableError("a turned or multi-page TIFF cannot be read by region")
+    whole = (0, 0, header.width, header.height)
+    return Item(
+        entry,
+        header,
+        SlideSample(name=entry.name, path=entry.path, region=whole, zoom=1, digest=header.digest),
+    )
+
+
+def _pictures(entry: Entry, header: Header, most: int) -> list[Item]:
+    sample = (TiffSample if header.format == "TIFF" else RasterSample)(name=entry.name, path=entry.path)
+    if header.frames == 1:
+        return [Item(entry, header, sample)]
+    return [
+        Item(entry, header, replace(sample, frame=frame), position=frame / (header.frames - 1))
+        for frame in spread(header.frames, most)
+    ]
+
+
+def _slices(entry: Entry, header: NiftiHeader, most: int, log: Log) -> list[Item]:
+    if header.volumes > 1:
+        log.note("Of each 4-D NIfTI file, only the first volume is audited.")
+    last = header.frames - 1
+    steps = spread(header.frames, most)  # counted through the patient, however the array is stored
+    indices = [step if header.view.signs[2] > 0 else last - step for step in steps]
+    taken = tuple(sorted(indices))
+    ends = tuple(plane for index in (0, last) if (plane := header.plane(index)))
+    return [
+        Item(
+            entry,
+            header,
+            NiftiSample(name=entry.name, path=entry.path, frame=index, view=header.view, taken=taken),
+            position=step / last if last else None,
+            plane=header.plane(index),
+            ends=ends,
+        )
+        for step, index in zip(steps, indices, strict=True)
+    ]
+
+
+def _dicom_frames(
+    entry: Entry, header: DicomHeader, most: int, given: tuple[float, float] | None
+) -> list[Item]:
+    sample = DicomSample(name=entry.name, path=entry.path)
+    if given and header.deep_grey:
+        sample, header = replace(sample, given=given), replace(header, depth=None)
+    items = [
+        Item(
+            entry,
+            header,
+            replace(sample, frame=frame) if header.frames > 1 else sample,
+            plane=header.planes[frame] if header.planes else None,
+        )
+        for frame in range(header.frames)
+    ]
+    if len(items) > 1:
+        _order(items)
+    return [items[index] for index in spread(len(items), most)]
+
+
+def _sampled_series(items: list[Item], most: int, log: Log) -> list[Item]:
+    """Place single-frame files in their series, and thin those that a folder, not a manifest's row, brought."""
+    series = defaultdict(list)
+    for item in items:
+        if (
+            isinstance(image := item.header, DicomHeader)
+            and image.frames == 1
+            and image.series
+            and item.plane
+        ):
+            direction = tuple(np.round(item.plane.normal(), 1))  # a scout view stands apart
+            series[image.patient, item.entry.group, image.series, item.shape, direction].append(item)
+    dropped: set[str] = set()
+    for slices in series.values():
+        if _order(slices):
+            by_label = defaultdict(list)
+            for item in slices:
+                if not item.entry.named:
+                    by_label[item.label].append(item.entry.name)
+            for names in by_label.values():
+                dropped |= set(names) - {names[index] for index in spread(len(names), most)}
+    if dropped:
+        log.note(
+            f"At most {most} evenly spaced slices were taken from each series; {len(dropped):,} were left out."
+        )
+    return [item for item in items if item.entry.name not in dropped]
+
+
+def _order(slices: list[Item]) -> bool:
+    """Sort slices through the patient and give each its position, if they form a stack."""
+    planes = [item.plane for item in slices if item.plane]
+    positions = geometry.positions(planes) if planes else None
+    if positions is None:
+        return False
+    ends = (planes[int(np.argmin(positions))], planes[int(np.argmax(positions))])
+    for item, position in zip(slices, positions, strict=True):
+        item.position, item.ends = position, ends
+    slices.sort(key=lambda item: item.position or 0)
+    return True

@@ -138,7 +138,7 @@ def _nnunet_files(files: list[Parts], log: Log) -> list[Parts]:
     return [parts for parts in files if parts not in further and parts not in unlabelled]
 
 
-def _nnunet_values(folder: Path) -> dict[str, int]:
+def _nnunet_values(folder: Path) -> dict[str, list[int]]:
     """The names of mask values. nnU-Net maps name to value; the Decathlon, value to name."""
     path = folder / "dataset.json"
     if not path.is_file():
@@ -147,4 +147,4 @@ def _nnunet_values(folder: Path) -> dict[str, int]:
         pairs = [(str(a), str(b)) for a, b in json.loads(path.read_bytes())["labels"].items()]
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} has no readable labels. Give --categories as numbers.") from error
-    return {name.casefold(): int(n) for a, b in pairs for name, n in ((a, b), (b, a)) if n.isdecimal()}
+    return {name.casefold(): [int(n)] for a, b in pairs for name, n in ((a, b), (b, a)) if n.isdecimal()}

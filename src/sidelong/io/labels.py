@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 
@@ -40,6 +40,11 @@ def key(label: str) -> str:
     """What two spellings of one label share: Benign and benign, 1 and 1.0."""
     value = number(label)
     return " ".join(label.casefold().split()) if value is None else repr(value + 0.0)
+
+
+def listed(asked: Sequence[str], known: Container[str]) -> list[str]:
+    """The names in a flag's values. Commas part them, unless the `key` of the whole text is known."""
+    return [name.strip() for text in asked for name in ([text] if key(text) in known else text.split(","))]
 
 
 def unified(labels: Sequence[str], by: Callable[[str], str] = key) -> list[str]:
@@ -136,11 +141,9 @@ def _check_number(comparisons: int) -> None:
 
 def _chosen(asked: Sequence[str], labels: Sequence[str], flag: str, source: str) -> list[str]:
     known = {BLANK: ""} | {key(label): label for label in set(labels) if label}
-    names = [name for text in asked for name in ([text] if key(text) in known else text.split(","))]
+    names = listed(asked, known)
     if unknown := [name for name in names if key(name) not in known]:
-        raise InputError(
-            f"{flag} {unknown[0].strip()} is not a label of {source}, which has {tally(labels)}."
-        )
+        raise InputError(f"{flag} {unknown[0]} is not a label of {source}, which has {tally(labels)}.")
     return list(dict.fromkeys(known[key(name)] for name in names))
 
 

@@ -4,6 +4,7 @@ from sidelong.errors import InputError, UnreadableError
 
 PIXELS = 128_000_000  # in one picture that is decoded whole
 SLIDE_SIDE = 1_000_000  # pixels along one side of an image that is read by region
+REGION_PIXELS = 70_000_000  # decoded for one region, and in one tile or strip
 FRAMES = 20_000  # in one file
 VOXELS = 2_000_000_000  # in one volume or clip
 FILES = 2_000_000  # rows of a manifest, or files under a folder
@@ -18,12 +19,17 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
     if width * height > PIXELS:
         raise UnreadableError(
             f"{width:,} × {height:,} pixels is past the limit of {PIXELS:,}; "
-            "a tiled TIFF can be read by region instead"
+            "a TIFF can be read by region instead, with --regions"
         )
     if frames > FRAMES:
         raise UnreadableError(f"{frames:,} frames is past the limit of {FRAMES:,}")
     if width * height * frames > VOXELS:
         raise UnreadableError(f"{width:,} × {height:,} × {frames:,} voxels is past the limit of {VOXELS:,}")
+
+
+def check_slide(width: int, height: int) -> None:
+    if max(width, height) > SLIDE_SIDE:
+        raise UnreadableError(f"{width:,} × {height:,} pixels is past the limit of {SLIDE_SIDE:,} a side")
 
 
 def check_count(count: int, source: object) -> None:

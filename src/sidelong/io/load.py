@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from sidelong.errors import InputError
-from sidelong.io import filters, intensity, labels, roles
+from sidelong.io import filters, intensity, labels, roles, slides
 from sidelong.io.dataset import Comparison, Dataset, Skipped
 from sidelong.io.expand import expand
 from sidelong.io.folders import list_folder
 from sidelong.io.join import join_metadata
-from sidelong.io.lesion_labels import label_by_masks, note_missing_masks
+from sidelong.io.lesions.attach import attach_masks
+from sidelong.io.lesions.labelling import label_by_masks, note_missing_masks
 from sidelong.io.manifest import list_manifest
 from sidelong.io.options import ReadOptions
 from sidelong.io.probe import probe_all
@@ -40,7 +41,10 @@ def load_dataset(
     scale = dict(scale or {})
     listing = _shaped_listing(source, options, log, labelled=labelled)
     columns = roles.label_columns(listing, options)
+    if options.window:
+        scale["window"] = list(options.window)
     items = expand(listing, options, scale, log)
+    items = attach_masks(items, listing, options.categories, log)
     _check_readable(listing, items, log.skipped)
 
     unlabelled = not columns and not any(item.label for item in items)
@@ -49,11 +53,13 @@ def load_dataset(
         items = label_by_masks(items, listing, log)
     elif labelled and unlabelled:
         raise _no_labels(listing)
+    items = slides.cut(items, options, scale, log)
+    _check_readable(listing, items, log.skipped)
     comparisons = _comparisons(items, listing, columns, options, log) if labelled else []
 
     # Measured on every sample, so that comparing other labels changes no pixel.
-    if options.window:
-        scale |= {item.header.depth: list(options.window) for item in items if item.header.depth}
+    if "window" in scale:
+        scale |= {item.header.depth: scale["window"] for item in items if item.header.depth}
     scale = intensity.measure(items, scale)
     if comparisons:
         items, comparisons = _compared_only(items, comparisons, log)

@@ -89,4 +89,4 @@ def _entries(cell: str, path: Path, row: int) -> list[Entry]:
         Entry("/".join((name, *parts)), path.joinpath(*parts), row, folder=name)
         for parts in inside
         if layout.masked_stem(stem(parts[-1])) is None or parts[-1].lower().endswith(".dcm")
-    ] or [Entry(cell, path, row)]
+    ] or [Entry(cell, path, row, named=True)]

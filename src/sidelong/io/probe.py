@@ -1,17 +1,24 @@
 """Reading every file's header."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
 
 from sidelong.errors import UnreadableError
-from sidelong.io.formats import raster, tiff
+from sidelong.io.formats import dicom, nifti, raster, slide, tiff
 from sidelong.io.formats.base import Header, reading
 from sidelong.io.formats.detect import kind_of
 from sidelong.io.records import Listing, Log
 from sidelong.progress import track
 
-_READERS = {"raster": raster.probe, "tiff": tiff.probe}
+_READERS: dict[str, Callable[[Path], Header]] = {
+    "raster": raster.probe,
+    "tiff": tiff.probe,
+    "dicom": dicom.probe,
+    "nifti": nifti.probe,
+    "slide": slide.probe,
+}
 
 
 def probe(path: Path) -> Header:

@@ -7,8 +7,12 @@ import pyarrow as pa
 
 from sidelong.io.dataset import Skipped
 from sidelong.io.formats.base import FileSample, Header
+from sidelong.io.formats.slide import SlideSample
+from sidelong.io.geometry import Plane
 from sidelong.io.sample import Lesion
 from sidelong.io.tables import Table
+
+Scale = dict[str, list[float]]  # as `Dataset.scale`
 
 
 @dataclass(slots=True)
@@ -23,6 +27,7 @@ class Entry:
     group: str = ""
     split: str = ""
     folder: str = ""  # the folder that seems to be its patient's
+    named: bool = False  # a manifest's row names this very file, not its folder
     header: Header | None = None
     problem: str = ""  # why it has no header
 
@@ -36,7 +41,8 @@ class Listing:
     root: Path
     is_folder: bool = False
     roles: set[str] = field(default_factory=set)  # the columns that are not metadata
-    category_values: dict[str, int] = field(default_factory=dict)  # mask values, where they have names
+    category_values: dict[str, list[int]] = field(default_factory=dict)  # mask values that have names
+    segmentations: list[Path] = field(default_factory=list)  # DICOM SEG files found among the images
 
     def add_columns(self, columns: dict[str, pa.Array]) -> None:
         """Add columns that have a value for each entry. A column already there keeps its values."""
@@ -61,11 +67,21 @@ class Item:
     entry: Entry
     header: Header
     sample: FileSample
-    shape: tuple[int, int]  # the height and width of what the sample reads
     lesion: Lesion | None = None
     label: str = ""
     position: float | None = None  # of a slice, from 0 to 1 through its volume
-    marked: bool = False  # its file has a lesion, though the sample may lie clear of it
+    plane: Plane | None = None  # where it lies in the patient
+    ends: tuple[Plane, ...] = ()  # the first and last slice of its volume
+
+    def __post_init__(self) -> None:
+        self.label = self.label or self.entry.label
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width of what the sample reads."""
+        if isinstance(self.sample, SlideSample):
+            return self.sample.shape
+        return self.header.height, self.header.width
 
 
 @dataclass
@@ -76,7 +92,8 @@ class Log:
     skipped: list[Skipped] = field(default_factory=list)
 
     def note(self, sentence: str) -> None:
-        self.notes.append(sentence)
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
     def skip(self, entry: Entry, reason: object) -> None:
         self.skipped.append(Skipped(entry.name, str(reason), entry.label))

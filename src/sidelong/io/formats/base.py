@@ -1,12 +1,13 @@
 """What the readers of all formats share."""
 
 import hashlib
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from sidelong.io.sample import Box
 
 # Part of every fingerprint. Raise it when a reader starts to give other pixels for the same file.
 _READER_VERSION = 1
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,10 +65,9 @@ class FileSample:
 
     def fingerprint(self) -> str:
         with reading():
-            status = self.path.stat()
             # Only a file with several samples is worth remembering.
             whole = self.frame is None and self.region is None
-            content = _digest(self.path) if whole else _known_digest(self.path, stamp(status))
+            content = _digest(self.path) if whole else _known_digest(self.path)
         recipe = (_READER_VERSION, content, self.frame, self.region, self.window, self._recipe())
         return hashlib.sha256(repr(recipe).encode()).hexdigest()
 
@@ -91,9 +93,25 @@ def reading(subject: str = "") -> Iterator[None]:
         raise UnreadableError(f"{prefix}it cannot be read ({reason[:300]})") from error
 
 
-def stamp(status: os.stat_result) -> tuple[int, int, int]:
-    """Changes when a file does, so that nothing remembered of it goes stale."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def remembered(read: Callable[..., T], files: int = 6) -> Callable[..., T]:
+    """Keep what `read(path, ...)` gave for the last few files, until they change.
+
+    Threads that ask for the same thing wait for the first, so a volume is decoded once for all its slices.
+    """
+
+    @lru_cache(maxsize=files)
+    def slot(*_key: Hashable) -> tuple[Lock, list[T]]:
+        return Lock(), []
+
+    def recall(path: Path, *arguments: Hashable) -> T:
+        status = path.stat()
+        lock, kept = slot(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *arguments)
+        with lock:
+            if not kept:
+                kept.append(read(path, *arguments))
+        return kept[0]
+
+    return recall
 
 
 def spread(total: int, most: int) -> list[int]:
@@ -132,6 +150,4 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@lru_cache(maxsize=65_536)
-def _known_digest(path: Path, _stamp: object) -> str:
-    return _digest(path)
+_known_digest = remembered(_digest, files=65_536)

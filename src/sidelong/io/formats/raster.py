@@ -1,7 +1,7 @@
 """PNG, JPEG, BMP, WebP and the other everyday formats."""
 
 from dataclasses import dataclass
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +14,7 @@ from sidelong.io import limits
 from sidelong.io.formats.base import FileSample, Header, upright, without_alpha
 
 _FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "JPEG2000", "PPM")
+_ENDINGS = {"PNG": b"IEND", "JPEG": b"\xff\xd9"}
 _PNG_DEPTH = 24  # where a PNG file states its bits per sample
 
 
@@ -30,6 +31,7 @@ def probe(path: Path) -> Header:
         start = file.read(_PNG_DEPTH + 1)
         image = open_image(file)
         orientation = orientation_of(image)
+        _check_complete(image, file)
     width, height = image.size[::-1] if orientation > 4 else image.size
     deep = image.mode.startswith("I") or _is_deep_png(image, start)
     return Header(
@@ -49,7 +51,7 @@ def open_image(file: BinaryIO) -> Image.Image:
         raise UnreadableError("it is damaged, or not an image in a supported format") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableError(
-            f"it is past the limit of {limits.PIXELS:,} pixels; a tiled TIFF can be read by region instead"
+            f"it is past the limit of {limits.PIXELS:,} pixels; a TIFF can be read by region instead, with --regions"
         ) from None
     limits.check_size(*image.size)
     return image
@@ -74,6 +76,13 @@ def orientation_of(image: Image.Image) -> int:
     # Asked for EXIF that its header lacks, a PNG would decode itself in search of it.
     code = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else 1
     return int(code) if code in range(1, 9) else 1
+
+
+def _check_complete(image: Image.Image, file: BinaryIO) -> None:
+    """A file that lacks its closing marker is decoded now, so that a broken download is known early."""
+    file.seek(max(0, file.seek(0, SEEK_END) - 16))
+    if _ENDINGS.get(str(image.format), b"") not in file.read():
+        image.load()
 
 
 def _is_deep_png(image: Image.Image, start: bytes) -> bool:

@@ -1,11 +1,13 @@
 """TIFF files: single pictures, stacks of pages, and the levels of a pyramid."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
@@ -17,8 +19,9 @@ _COARSEST_MICROSCOPE = 20.0  # µm per pixel; beyond it the tag is a printing de
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TiffHeader(Header):
-    pyramid: bool = False
+    is_slide: bool = False  # made to be read by region
     microns: float | None = None  # per pixel
+    digest: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,6 +36,10 @@ def probe(path: Path) -> TiffHeader:
         page = _first_page(file)
         orientation = _orientation(page)
         width, height = page.imagewidth, page.imagelength
+        limits.check_slide(width, height)
+        if not _is_complete(page, file.filehandle.size):
+            limits.check_size(width, height)
+            raise UnreadableError("the file is cut short")
         return TiffHeader(
             format="TIFF",
             width=height if orientation > 4 else width,
@@ -40,7 +47,7 @@ def probe(path: Path) -> TiffHeader:
             frames=len(_frames(file)),
             depth=None if page.photometric == PHOTOMETRIC.PALETTE else depth_of(page.dtype),
             orientation=orientation,
-            pyramid=page.is_tiled and len(levels(file)) > 1,
+            is_slide=page.is_tiled and (len(levels(file)) > 1 or width * height > limits.PIXELS),
             microns=_microns(page),
         )
 
@@ -77,6 +84,18 @@ def shown(pixels: np.ndarray, page: Any) -> np.ndarray:
     return pixels
 
 
+def over_white(pixels: np.ndarray, page: Any) -> np.ndarray:
+    """Lay a slide's pixels on glass, so that its transparent areas are not black."""
+    colour = without_alpha(pixels)
+    if pixels.shape[2] not in (2, 4) or pixels.dtype.kind != "u" or not any(page.extrasamples):
+        return colour
+    white = np.iinfo(pixels.dtype).max
+    opacity = pixels[..., -1:] / np.float32(white)
+    premultiplied = page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA
+    blend = (colour if premultiplied else colour * opacity) + white * (1 - opacity)
+    return np.rint(blend).clip(0, white).astype(pixels.dtype)
+
+
 def levels(file: TiffFile) -> list[Any]:
     """The first picture and its reduced copies, largest first."""
     first = _first_page(file)
@@ -102,10 +121,20 @@ def _first_page(file: TiffFile) -> Any:
     return page
 
 
+def _is_complete(page: Any, file_size: int) -> bool:
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    if len(ends) < math.prod(page.chunked) or ends.max() > file_size:
+        return False
+    packed = page.compression != COMPRESSION.NONE or page.is_tiled or page.is_subsampled
+    return packed or sum(page.databytecounts) >= page.size * page.bitspersample // 8
+
+
 def _frames(file: TiffFile) -> list[Any]:
     """The pages as large as the first; the others are previews or pyramid levels."""
     first = _first_page(file)
-    limits.check_size(1, 1, len(file.pages))
+    with suppress(IndexError):  # looks no further than the limit, however many pages there are
+        file.pages[limits.FRAMES]
+        raise UnreadableError(f"it has more than the limit of {limits.FRAMES:,} pages")
     return [page for page in file.pages if page.shape == first.shape]
 
 

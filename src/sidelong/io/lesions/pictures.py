@@ -24,10 +24,10 @@ class MaskFile:
 
     def raster(self, height: int, width: int) -> np.ndarray:
         with reading(f"its mask {self.path.name}"):
-            region, own = _read(self.path, self.frame, self.values)
-        turn = alignment(region.shape, own, (height, width), self.orientation)
-        if turn is None:
-            raise mismatch(f"The mask {self.path}", upright(region, own).shape, self.image, (height, width))
+            region, own = read_mask(self.path, self.frame, self.values)
+        turn = check_fit(
+            f"The mask {self.path}", region.shape, own, self.image, (height, width), self.orientation
+        )
         return resized(upright(region, turn), height, width)
 
 
@@ -44,8 +44,10 @@ class Union:
         return region
 
 
-def alignment(stored: tuple[int, ...], own: int, shape: tuple[int, int], images: int) -> int | None:
-    """The EXIF turn that lays a mask over its upright image, or None if their aspect ratios differ.
+def check_fit(
+    subject: str, stored: tuple[int, ...], own: int, image: str, shape: tuple[int, int], images: int
+) -> int:
+    """The EXIF turn that lays a mask over its upright image: its `own` or the `images`. Refuses another shape.
 
     A mask is taken as a viewer shows it. Where that cannot fit, it was drawn on the image's stored pixels.
     """
@@ -54,12 +56,9 @@ def alignment(stored: tuple[int, ...], own: int, shape: tuple[int, int], images:
         # Each side of a scaled copy may have been rounded by a pixel.
         if abs(height * shape[1] - width * shape[0]) < max(height + width, sum(shape)):
             return turn
-    return None
-
-
-def mismatch(subject: str, found: tuple[int, ...], image: str, shape: tuple[int, int]) -> InputError:
-    return InputError(
-        f"{subject} is {found[1]} × {found[0]} pixels, but its image {image} is {shape[1]} × {shape[0]}: "
+    height, width = stored[::-1] if own > 4 else stored
+    raise InputError(
+        f"{subject} is {width} × {height} pixels, but its image {image} is {shape[1]} × {shape[0]}: "
         "another shape, not a scaled copy. Check that the two belong together."
     )
 
@@ -97,7 +96,7 @@ def _has_soft_edges(level: np.ndarray) -> bool:
     return bool(np.count_nonzero(counts) > 16 and counts[224:].sum() > counts[96:160].sum())
 
 
-def _read(path: Path, frame: int | None, values: tuple[int, ...]) -> tuple[np.ndarray, int]:
+def read_mask(path: Path, frame: int | None, values: tuple[int, ...]) -> tuple[np.ndarray, int]:
     if kind_of(path) == "tiff":
         pixels, orientation = tiff.decode(path, frame, indices=bool(values))
         return foreground(pixels, values), orientation

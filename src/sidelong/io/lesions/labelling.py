@@ -9,6 +9,8 @@ from sidelong.io.records import Item, Listing, Log
 from sidelong.io.wording import some
 from sidelong.progress import track
 
+_SLIDE_GLANCE = 4096
+
 
 def label_by_masks(items: Sequence[Item], listing: Listing, log: Log) -> list[Item]:
     """Label each sample by whether its mask is empty. Those with an unreadable mask are skipped."""
@@ -19,7 +21,7 @@ def label_by_masks(items: Sequence[Item], listing: Listing, log: Log) -> list[It
         item.label = ""
         try:
             if item.lesion is not None:
-                item.label = LESION if item.marked or item.lesion.raster(*item.shape).any() else NO_LESION
+                item.label = LESION if item.lesion.raster(*_glance(item)).any() else NO_LESION
         except UnreadableError as error:
             if item.entry.name not in failed:
                 log.skip(item.entry, error)
@@ -32,6 +34,13 @@ def label_by_masks(items: Sequence[Item], listing: Listing, log: Log) -> list[It
         for item in kept:
             item.label = item.label or NO_LESION
     return kept
+
+
+def _glance(item: Item) -> tuple[int, int]:
+    """A size at which to look for a lesion. A whole slide is far too large."""
+    height, width = item.shape
+    step = -(-max(height, width) // _SLIDE_GLANCE) if item.sample.region else 1
+    return -(-height // step), -(-width // step)
 
 
 def note_missing_masks(items: Sequence[Item], log: Log) -> None:

@@ -1,0 +1,105 @@
+"""Opening DICOM files: what they hold, their stored pixels, and the attributes of each frame."""
+
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydicom import Dataset, dcmread, uid
+from pydicom.errors import InvalidDicomError
+from pydicom.filereader import read_file_meta_info
+from pydicom.multival import MultiValue
+from pydicom.pixels import pixel_array
+
+from sidelong.errors import UnreadableError
+from sidelong.io.formats.base import reading
+from sidelong.io.formats.dicom_codecs import plugin_for
+from sidelong.io.geometry import Plane
+
+# Hospital files break small rules all the time, and pydicom's warnings quote the values, names included.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\b")
+
+_SEGMENTATIONS = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7")  # the second is a label map
+_SYNTAXES = {  # by (implicit VR, little endian)
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+
+
+def role(path: Path) -> Literal["image", "segmentation", "other"]:
+    """What a file holds, by its storage class. One that does not say counts as an image."""
+    try:
+        with reading():
+            try:
+                kind = read_file_meta_info(path).get("MediaStorageSOPClassUID")
+            except InvalidDicomError:
+                kind = open_dataset(path).get("SOPClassUID")
+    except UnreadableError:  # it is listed with its reason when its header is read
+        return "image"
+    if kind in _SEGMENTATIONS:
+        return "segmentation"
+    named = isinstance(kind, uid.UID) and kind.name != kind
+    pictured = named and any(word in kind.name for word in ("Image", "Volume", "Parametric Map"))
+    return "image" if pictured or not named else "other"
+
+
+def open_dataset(path: Path, *, pixels: bool = False) -> Dataset:
+    dataset = dcmread(path, force=True, stop_before_pixels=not pixels)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        dataset.file_meta.TransferSyntaxUID = _SYNTAXES[dataset.original_encoding]  # type: ignore[index]
+    return dataset
+
+
+def frame_count(dataset: Dataset) -> int:
+    return int(dataset.get("NumberOfFrames") or 1)
+
+
+def read_frame(path: Path, frame: int | None) -> tuple[np.ndarray, Dataset]:
+    """One frame's stored values, with YBR made RGB, and the file's attributes."""
+    if frame is not None:
+        dataset = open_dataset(path)
+        syntax = dataset.file_meta.TransferSyntaxUID
+        if dataset.preamble is not None and not syntax.is_deflated:  # then the other frames stay on disk
+            return pixel_array(path, index=frame, decoding_plugin=plugin_for(syntax)), dataset
+    dataset = open_dataset(path, pixels=True)
+    return stored_values(dataset, frame or 0), dataset
+
+
+def stored_values(dataset: Dataset, frame: int) -> np.ndarray:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if dataset.BitsAllocated == 1 and not syntax.is_compressed:  # frames may start within a byte
+        size = dataset.Rows * dataset.Columns
+        first, skipped = divmod(frame * size, 8)
+        packed = np.frombuffer(dataset.PixelData, np.uint8)[first : first + size // 8 + 2]
+        bits = np.unpackbits(packed, bitorder="little")[skipped : skipped + size]
+        return bits.reshape(dataset.Rows, dataset.Columns)
+    return pixel_array(dataset, index=frame, decoding_plugin=plugin_for(syntax))
+
+
+def of_frame(dataset: Dataset, frame: int, group: str) -> Dataset:
+    """Where a frame's attributes are: its own functional group, the shared one, or the top level."""
+    own = dataset.get("PerFrameFunctionalGroupsSequence") or []
+    for groups in (*own[frame : frame + 1], *(dataset.get("SharedFunctionalGroupsSequence") or [])):
+        if groups.get(group):
+            return groups.get(group)[0]
+    return dataset
+
+
+def first(value: Any) -> Any:
+    """The first value of an attribute that may have several, or None."""
+    if isinstance(value, MultiValue | list):
+        value = value[0] if value else None
+    return None if value == "" else value
+
+
+def plane_of(dataset: Dataset, frame: int) -> Plane | None:
+    origin = of_frame(dataset, frame, "PlanePositionSequence").get("ImagePositionPatient")
+    cosines = of_frame(dataset, frame, "PlaneOrientationSequence").get("ImageOrientationPatient")
+    spacing = of_frame(dataset, frame, "PixelMeasuresSequence").get("PixelSpacing")
+    try:
+        across, down = np.array(cosines, float).reshape(2, 3)
+        row_gap, column_gap = np.array(spacing, float).reshape(2)
+        return Plane.of(np.array(origin, float).reshape(3), across * column_gap, down * row_gap)
+    except ValueError:  # absent or incomplete
+        return None

@@ -1,0 +1,1 @@
+"""Lesions from mask pictures, label volumes, DICOM segmentations and shapes."""

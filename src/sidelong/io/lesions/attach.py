@@ -1,0 +1,120 @@
+"""Giving each sample the lesion that its mask files describe."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from sidelong.errors import InputError, UnreadableError
+from sidelong.io import limits
+from sidelong.io.formats import dicom_files
+from sidelong.io.formats.base import Header, reading
+from sidelong.io.formats.detect import kind_of
+from sidelong.io.formats.nifti import NiftiHeader
+from sidelong.io.labels import key, listed
+from sidelong.io.lesions import segmentations, volumes
+from sidelong.io.lesions.pictures import MaskFile, Union, check_fit
+from sidelong.io.lesions.slides import SlideMask
+from sidelong.io.probe import probe
+from sidelong.io.records import Item, Listing, Log
+from sidelong.io.sample import Lesion
+from sidelong.io.wording import count, some
+from sidelong.progress import track
+
+
+def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str], log: Log) -> list[Item]:
+    """Check each mask's header against its image's. Returns the samples whose masks can all be opened."""
+    users = defaultdict(list)
+    for item in items:
+        for path in item.entry.masks:
+            users[path].append(item)
+    segmented = []
+    broken = {}
+    for path, own in track(users.items(), "Reading mask headers", len(users)) if users else ():
+        try:
+            with reading(f"its mask {path.name}"):
+                if kind_of(path) == "dicom" and dicom_files.role(path) == "segmentation":
+                    segmented.append((segmentations.read(path), own))
+                    continue
+                header = probe(path)
+                if not own[0].sample.region:
+                    limits.check_size(header.width, header.height, header.frames)
+        except UnreadableError as error:
+            broken |= {item.entry.name: (item.entry, error) for item in own}
+            continue
+        values = _values(categories, listing)
+        if isinstance(header, NiftiHeader):
+            _add(own, volumes.place(path, header, own, values, log))
+        else:
+            _add(own, [_picture(path, header, item, values) for item in own])
+    segmented += _found_beside([path for path in listing.segmentations if path not in users], items, log)
+    _attach_segments(segmented, categories)
+    if categories and not users and not segmented:
+        raise InputError(
+            f"--categories chooses among annotations or masks, and {listing.table.name} has none."
+        )
+    for entry, error in broken.values():
+        log.skip(entry, error)
+    return [item for item in items if item.entry.name not in broken]
+
+
+def _add(items: Sequence[Item], lesions: Sequence[Lesion]) -> None:
+    for item, lesion in zip(items, lesions, strict=True):
+        item.lesion = Union((*item.lesion.parts, lesion) if isinstance(item.lesion, Union) else (lesion,))
+
+
+def _picture(path: Path, mask: Header, item: Item, values: tuple[int, ...]) -> Lesion:
+    image, name = item.header, item.entry.name
+    stored = (mask.width, mask.height) if mask.orientation > 4 else (mask.height, mask.width)
+    check_fit(
+        f"The mask {path}", stored, mask.orientation, name, (image.height, image.width), image.orientation
+    )
+    if item.sample.region:
+        return SlideMask(
+            path, (mask.width / image.width, mask.height / image.height), values, item.sample.region
+        )
+    # One picture may stand for every frame of a clip, but not for every slice of a volume.
+    if mask.frames != image.frames and (mask.frames > 1 or isinstance(image, NiftiHeader)):
+        raise InputError(
+            f"The mask {path} has {count(mask.frames, 'frame')}, but its image {name} has {image.frames:,}. "
+            "Check that the two belong together."
+        )
+    return MaskFile(path, name, image.orientation, item.sample.frame if mask.frames > 1 else None, values)
+
+
+def _values(categories: Sequence[str], listing: Listing) -> tuple[int, ...]:
+    known = listing.category_values
+    names = [name.casefold() for name in listed(categories, known)]
+    if unknown := [name for name in names if name not in known and not name.isdecimal()]:
+        named = f", or the names {some(known, 12)}" if known else ""
+        raise InputError(f"--categories {unknown[0]} is not a mask value. Give whole numbers{named}.")
+    return tuple(value for name in names for value in known.get(name) or [int(name)])
+
+
+def _found_beside(
+    paths: list[Path], items: list[Item], log: Log
+) -> list[tuple[segmentations.Segmentation, list[Item]]]:
+    found = []
+    for path in paths:
+        try:
+            with reading():
+                found.append(segmentations.read(path))
+        except UnreadableError as error:
+            log.note(f"The segmentation {path} was not used: {error}.")
+    pairs = list(zip(found, segmentations.owners(found, items), strict=True))
+    if strays := [each.path for each, own in pairs if not own]:
+        log.note(f"No image matches {count(len(strays), 'segmentation')}: {some(strays)}.")
+    return [(each, own) for each, own in pairs if own]
+
+
+def _attach_segments(
+    pairs: list[tuple[segmentations.Segmentation, list[Item]]], categories: Sequence[str]
+) -> None:
+    labels = sorted({label for each, _ in pairs for label in each.segments.values()})
+    known = {key(str(name)) for each, _ in pairs for segment in each.segments.items() for name in segment}
+    asked = listed(categories, known)
+    if pairs and (unknown := [name for name in asked if key(name) not in known]):
+        raise InputError(f"--categories {unknown[0]} is not a segment. The segments are: {some(labels, 20)}.")
+    wanted = set(map(key, asked)) or known
+    for each, own in pairs:
+        numbers = tuple(n for n, label in each.segments.items() if wanted & {key(str(n)), key(label)})
+        _add(own, each.place(own, numbers))

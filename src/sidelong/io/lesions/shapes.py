@@ -1,0 +1,122 @@
+"""Lesions given as polygons and run-length masks.
+
+Coordinates are continuous: (0, 0) is the outer corner of the first pixel, and a pixel belongs to a polygon
+if its centre does. So one box covers the same pixels in every annotation format.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sidelong.io.formats.base import upright
+from sidelong.io.lesions.pictures import resized
+from sidelong.io.sample import Box
+
+_CROSSINGS = 1_000_000  # of edges and rows, worked out at a time
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Polygon:
+    rings: tuple[np.ndarray, ...]  # each (n, 2) as x, y: the outline, then its holes
+    bounds: tuple[float, ...]  # x0, y0, x1, y1
+
+    @classmethod
+    def of(cls, *rings: Any) -> "Polygon":
+        points = tuple(np.array(ring, float).reshape(-1, 2) for ring in rings)
+        if not all((np.abs(ring) < 1e9).all() for ring in points):
+            raise ValueError("a coordinate is missing or not a usable number")
+        outline = points[0] if points and len(points[0]) else np.zeros((1, 2))
+        return cls((outline, *points[1:]), (*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()))
+
+    @classmethod
+    def box(cls, x0: float, y0: float, x1: float, y1: float) -> "Polygon":
+        return cls.of([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+
+    def area(self) -> float:
+        """Of the triangles that fan out from the first corner: 0 for a point or a straight line alone."""
+        x, y = (self.rings[0] - self.rings[0][0]).T
+        return float(np.abs(x[:-1] * y[1:] - x[1:] * y[:-1]).sum() / 2)
+
+    def meets(self, x0: float, y0: float, x1: float, y1: float) -> bool:
+        left, top, right, bottom = self.bounds
+        return left < x1 and right > x0 and top < y1 and bottom > y0
+
+    def paint(self, region: np.ndarray, view: tuple[float, ...]) -> None:
+        """Set its pixels in `region`, which shows the box `view`."""
+        height, width = region.shape
+        scale = width / (view[2] - view[0]), height / (view[3] - view[1])
+        rings = [(ring - view[:2]) * scale for ring in self.rings]
+        x0, y0 = np.floor(rings[0].min(axis=0)).clip(0, (width, height)).astype(int)
+        x1, y1 = np.ceil(rings[0].max(axis=0)).clip(0, (width, height)).astype(int)
+        inside = _filled([ring - (x0, y0) for ring in rings], y1 - y0, x1 - x0)
+        is_speck = np.ptp(rings[0], axis=0).max() < 2 and not inside.any()  # it must not vanish
+        region[y0:y1, x0:x1] |= inside | is_speck
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Runs:
+    """A mask of the whole image in COCO's compressed run lengths."""
+
+    counts: bytes
+    height: int
+    width: int
+
+    def area(self) -> float:
+        return float(_coco().area(self._encoded()))
+
+    def meets(self, x0: float, y0: float, x1: float, y1: float) -> bool:
+        return True
+
+    def paint(self, region: np.ndarray, view: tuple[float, ...]) -> None:
+        x0, y0, x1, y1 = map(round, view)
+        region |= resized(_coco().decode(self._encoded())[y0:y1, x0:x1] > 0, *region.shape)
+
+    def _encoded(self) -> dict[str, Any]:
+        return {"size": [self.height, self.width], "counts": self.counts}
+
+
+@dataclass(frozen=True, slots=True)
+class Shapes:
+    shapes: tuple[Polygon | Runs, ...]
+    view: tuple[float, ...]  # the box that the sample shows, in the shapes' coordinates
+    turn: int = 1  # the EXIF code that lays them over the upright image
+
+    def within(self, region: Box, width: int, height: int) -> "Shapes":
+        """For a region of an image of this size."""
+        view = tuple(np.multiply(region, (self.view[2] / width, self.view[3] / height) * 2).tolist())
+        return Shapes(tuple(shape for shape in self.shapes if shape.meets(*view)), view)
+
+    def raster(self, height: int, width: int) -> np.ndarray:
+        region = np.zeros((width, height) if self.turn > 4 else (height, width), bool)
+        for shape in self.shapes:
+            shape.paint(region, self.view)
+        return np.ascontiguousarray(upright(region, self.turn))
+
+
+def _filled(rings: list[np.ndarray], height: int, width: int) -> np.ndarray:
+    """The outline by the non-zero rule, so that a loop in a freehand stroke is no hole, less the holes."""
+    outline, *holes = (_winding(ring, height, width) != 0 for ring in rings)
+    for hole in holes:
+        outline &= ~hole
+    return outline
+
+
+def _winding(ring: np.ndarray, height: int, width: int) -> np.ndarray:
+    """How often the ring goes round each pixel's centre. Pillow's polygons would add a pixel on two sides."""
+    edges = np.hstack([ring, np.roll(ring, -1, axis=0)])
+    steps = np.zeros((height, width + 1), np.int16)
+    centres = np.arange(height) + 0.5
+    batch = max(1, _CROSSINGS // max(height, 1))
+    for start in range(0, len(edges), batch):
+        xa, ya, xb, yb = edges[start : start + batch].T
+        edge, row = np.nonzero((ya[:, None] <= centres) != (yb[:, None] <= centres))
+        x = xa[edge] + (centres[row] - ya[edge]) / (yb - ya)[edge] * (xb - xa)[edge]
+        np.add.at(steps, (row, np.ceil(x - 0.5).clip(0, width).astype(int)), np.where(yb > ya, 1, -1)[edge])
+    return steps.cumsum(axis=1, dtype=np.int16)[:, :width]
+
+
+def _coco() -> Any:
+    from pycocotools import mask
+
+    return mask

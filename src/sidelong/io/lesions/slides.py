@@ -1,0 +1,33 @@
+"""A slide's mask picture, read for one region at a time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sidelong.io.formats.base import reading, remembered
+from sidelong.io.formats.detect import kind_of
+from sidelong.io.formats.pyramids import open_pyramid, read_region
+from sidelong.io.lesions.pictures import foreground, read_mask, resized
+from sidelong.io.sample import Box
+
+_whole = remembered(lambda path, values: read_mask(path, None, values)[0], files=2)
+
+
+@dataclass(frozen=True, slots=True)
+class SlideMask:
+    path: Path
+    scale: tuple[float, float]  # the mask's width and height over the slide's
+    values: tuple[int, ...]
+    region: Box
+
+    def raster(self, height: int, width: int) -> np.ndarray:
+        edges = np.multiply(self.region, self.scale * 2).round(6)
+        x0, y0 = map(int, np.floor(edges[:2]))
+        x1, y1 = map(int, np.ceil(edges[2:]))
+        with reading(f"its mask {self.path.name}"):
+            if kind_of(self.path) == "raster":
+                return resized(_whole(self.path, self.values)[y0:y1, x0:x1], height, width)
+            with open_pyramid(self.path) as pyramid:
+                pixels = read_region(pyramid, (x0, y0, x1, y1), (x1 - x0) / width, mask=True)
+        return resized(foreground(pixels, self.values), height, width)
