@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 from sidelong.errors import InputError
 
 if TYPE_CHECKING:
+    from sidelong.images.api import audit
+    from sidelong.images.demo import demo
+    from sidelong.images.result import AuditResult
     from sidelong.tabular.api import rules
     from sidelong.tabular.result import RulesResult
 
@@ -16,11 +19,14 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `import sidelong` pulls in neither numpy nor torch.
 _HOMES: dict[str, str] = {
+    "AuditResult": "sidelong.images.result",
+    "audit": "sidelong.images.api",
+    "demo": "sidelong.images.demo",
     "RulesResult": "sidelong.tabular.result",
     "rules": "sidelong.tabular.api",
 }
 
-__all__ = ["InputError", "RulesResult", "rules"]
+__all__ = ["AuditResult", "InputError", "RulesResult", "audit", "demo", "rules"]
 
 
 def __getattr__(name: str) -> Any:

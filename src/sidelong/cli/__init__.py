@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import sidelong
+from sidelong.cli.audit import audit, cache, demo
 from sidelong.cli.rules import rules
 from sidelong.cli.terminal import complain, showing_progress
 from sidelong.errors import InputError
@@ -22,6 +23,9 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(audit)
+app.command(cache)
+app.command(demo)
 app.command(rules)
 
 

@@ -35,6 +35,11 @@ class Analysis:
     fitted: dict[str, np.ndarray]  # all that the method needs to score new images
     split_auc: Estimate | None = None  # from the user's training images to their test images
 
+    @classmethod
+    def blank(cls, images: int) -> "Analysis":
+        """Of images on which no test can be made."""
+        return cls(1.0, Estimate(0.5, 0.0, 1.0), np.full(images, 0.5), np.zeros(images, int), [], {})
+
 
 @dataclass(frozen=True)
 class Scored:

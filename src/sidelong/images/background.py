@@ -49,13 +49,24 @@ class Background:
         kept, free = ([choice[i] for i in rows] for choice in (self.kept, self.free))
         return Background(self.mode, self.images.take(rows), self.hidden[rows], kept, free)
 
+    def widened(self, extra: float) -> "Background":
+        """The same, without the tiles that come within `extra` of a hidden region."""
+        hidden = regions.grow(self.hidden, extra)
+        most = 1 - _LEAST_VISIBLE if self.mode == "painted" else 0
+        kept = _tiles_where(self.images, hidden, lambda covered: covered <= most)
+        return replace(self, hidden=hidden, kept=kept, free=kept)
+
     def usable(self) -> np.ndarray:
         """Which images have enough background left."""
-        return np.array([keep.sum() >= max(min(2, len(keep)), _FEWEST_TILES * len(keep)) for keep in self.kept])
+        return np.array(
+            [keep.sum() >= max(min(2, len(keep)), _FEWEST_TILES * len(keep)) for keep in self.kept]
+        )
 
     def _bag(self, image: int, keep: np.ndarray) -> Bag:
         boxes = self.images.boxes(image)
-        return Bag(self.images.features(image)[keep].astype(np.float32), boxes[keep], tiles.centres(boxes)[keep])
+        return Bag(
+            self.images.features(image)[keep].astype(np.float32), boxes[keep], tiles.centres(boxes)[keep]
+        )
 
 
 def hide_lesions(
@@ -63,7 +74,8 @@ def hide_lesions(
 ) -> Background:
     """Hide each image's lesion, and one borrowed from the other class, in whichever mode suits the masks."""
     lesions = np.stack([seen.lesion for seen in images.seen])
-    if not lesions.any():
+    # A slide's regions are chosen clear of its lesions, so their masks are rightly empty.
+    if not lesions.any() and not any(job.lesion and job.sample.region for job in images.jobs):
         return background(images, lesions, "border")
     hidden = lesions
     if match:
@@ -94,7 +106,9 @@ def background(images: Described, hidden: np.ndarray, mode: Mode, margin: float 
     return Background(mode, repainted, hidden, kept, kept)
 
 
-def _tiles_where(images: Described, hidden: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
+def _tiles_where(
+    images: Described, hidden: np.ndarray, test: Callable[[np.ndarray], np.ndarray]
+) -> list[np.ndarray]:
     """Apply `test` to the share of each tile that its image's region covers."""
     chosen = []
     for image, seen in enumerate(images.seen):

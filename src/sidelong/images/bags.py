@@ -38,7 +38,14 @@ def pool(bag: Bag) -> np.ndarray:
     terms -= terms.mean(axis=0)
     slopes = np.linalg.solve(terms.T @ terms + 0.05 * np.eye(4), terms.T @ x[:, _LAID_OUT])
     stripes = [mean[band].max() for band in _STRIPES]
-    parts = [x.max(axis=0), mean, x[:, -_TEXTURE:].min(axis=0), slopes.ravel(), slopes[2] + slopes[3], stripes]
+    parts = [
+        x.max(axis=0),
+        mean,
+        x[:, -_TEXTURE:].min(axis=0),
+        slopes.ravel(),
+        slopes[2] + slopes[3],
+        stripes,
+    ]
     return np.concatenate(parts, dtype=np.float32)
 
 

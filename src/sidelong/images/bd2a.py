@@ -47,14 +47,19 @@ class Scatter:
         target = np.trace(covariance) / len(m) * np.eye(len(m))
         # E|u − m|⁴, expanded into the sums that we keep.
         fourth = (
-            self.fourth - 4 * self.weighted @ m + 4 * m @ self.products @ m + 2 * (m @ m) * np.trace(self.products)
+            self.fourth
+            - 4 * self.weighted @ m
+            + 4 * m @ self.products @ m
+            + 2 * (m @ m) * np.trace(self.products)
         ) / n - 3 * (m @ m) ** 2
         error, distance = (fourth - (covariance**2).sum()) / n, ((covariance - target) ** 2).sum()
         amount = float(np.clip(error / distance, least, 1)) if distance > 0 else 1.0
         return (1 - amount) * covariance + amount * target
 
 
-def directions(reference: Scatter, other: Scatter, k: int, shrink: bool = True) -> tuple[np.ndarray, np.ndarray]:
+def directions(
+    reference: Scatter, other: Scatter, k: int, shrink: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     """The top `k` directions φ as rows, and their ratios L(φ) = φᵀ S_pn φ / φᵀ S_p φ, with φᵢᵀ S_p φⱼ = δᵢⱼ.
 
     They find cues that `other` carries. Unshrunk, S_p is singular where features outnumber vectors; a trace

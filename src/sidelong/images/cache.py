@@ -60,7 +60,9 @@ class Cache:
 
     def check_room(self, needed: int) -> None:
         """Refuse a run whose features cannot fit, even if all that is cached already belongs to it."""
-        free = shutil.disk_usage(self.folder).free
+        with self._writing():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            free = shutil.disk_usage(self.folder).free
         if needed > free and needed > free + self.size():
             raise InputError(
                 f"The features need about {needed / 1e9:.1f} GB, but {self.folder} has {free / 1e9:.1f} GB "

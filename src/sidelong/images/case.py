@@ -26,6 +26,7 @@ class Case:
     skipped: list[Skipped]
     lost: tuple[float, float]  # the share of each class that was skipped
     notes: list[str]
+    comparisons: int = 1  # how many the audit makes; every p-value is multiplied by it
 
     def __len__(self) -> int:
         return len(self.rows)

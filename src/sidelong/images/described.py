@@ -25,15 +25,19 @@ class Extractor:
     cache: Cache
     workers: Callable[[], AbstractContextManager[Workers]] = threads
 
-    def describe(self, jobs: Sequence[Job], stage: str = "Describing the images") -> tuple["Described", dict[int, str]]:
+    def describe(
+        self, jobs: Sequence[Job], stage: str = "Describing the images"
+    ) -> tuple["Described", dict[int, str]]:
         """The readable images, in order, and the reason for each other job by its index."""
         describer = self.describer
         self.cache.check_room(len(jobs) * (2 * describer.width * describer.tiling.count + _THUMBNAIL_BYTES))
-        # Shuffled, so that a change of machine part-way through a class-sorted list cannot mark one class.
-        order = np.random.default_rng(0).permutation(len(jobs)).tolist()
-        batches = ([jobs[i] for i in order[at : at + describer.batch]] for at in range(0, len(jobs), describer.batch))
+        order = _shuffled(jobs)
         with self.workers() as workers:
-            done = (one for batch in workers.map(partial(survey, describer, self.cache), batches) for one in batch)
+            size = max(describer.batch, workers.least_batch)
+            batches = ([jobs[i] for i in order[at : at + size]] for at in range(0, len(jobs), size))
+            done = (
+                one for batch in workers.map(partial(survey, describer, self.cache), batches) for one in batch
+            )
             results = sorted(zip(order, track(done, stage, len(jobs)), strict=True))
         seen = {index: result for index, result in results if isinstance(result, Seen)}
         reasons = {index: result for index, result in results if isinstance(result, str)}
@@ -72,5 +76,17 @@ class Described:
         if (entry := cache.get(key)) is None:  # damaged or deleted since the survey
             survey(self.extractor.describer, cache, [replace(self.jobs[image], lesion=None)])
             if (entry := cache.get(key)) is None:
-                raise InputError(f"{self.sample(image).name} changed or vanished during the audit. Run it again.")
+                raise InputError(
+                    f"{self.sample(image).name} changed or vanished during the audit. Run it again."
+                )
         return entry
+
+
+def _shuffled(jobs: Sequence[Job]) -> list[int]:
+    """The files in a seeded order, so that a change of machine part-way through a class-sorted list cannot
+    mark one class. A file's slices stay together, to be decoded once."""
+    files: dict[str, list[int]] = {}
+    for index, job in enumerate(jobs):
+        files.setdefault(job.sample.name, []).append(index)
+    groups = list(files.values())
+    return [index for at in np.random.default_rng(0).permutation(len(groups)) for index in groups[at]]

@@ -12,7 +12,7 @@ from threading import Lock
 import numpy as np
 import torch
 
-from sidelong.errors import UnreadableError
+from sidelong.errors import InputError, UnreadableError
 from sidelong.images import copies, regions, texture, tiles
 from sidelong.images.backbone import Backbone, pick_device, pick_precision
 from sidelong.images.cache import Cache
@@ -51,10 +51,22 @@ class Describer:
 
     def network(self) -> Backbone:
         with _loading:
-            return _network(self.backbone, self.tiling.size, self.device, self.precision)
+            network = _network(self.backbone, self.tiling.size, self.device, self.precision)
+        if network.weights != self.weights:
+            raise InputError(
+                f"The weights of {self.backbone} differ between workers. Give all the same ones."
+            )
+        return network
 
     def key(self, fingerprint: str, paint: np.ndarray | None) -> str:
-        recipe = (RECIPE, self.weights, self.tiling, self.device.partition(":")[0], self.precision, self.arithmetic)
+        recipe = (
+            RECIPE,
+            self.weights,
+            self.tiling,
+            self.device.partition(":")[0],
+            self.precision,
+            self.arithmetic,
+        )
         painted = b"" if paint is None else paint.tobytes()
         return hashlib.sha256(f"{recipe}{fingerprint}".encode() + painted).hexdigest()[:40]
 

@@ -1,10 +1,13 @@
 """The flags of an audit. Imported by `--help`, so it needs the standard library only."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sidelong.errors import InputError
 from sidelong.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from sidelong.images.tiles import Tiling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +65,11 @@ class AuditOptions(RunOptions):
         check_range("tiles", self.tiles, 4, 400)
         check_range("tile-size", self.tile_size, 8, 1024)
         check_range("seed", self.seed, 0, 2**63 - 1)
+
+    def tiling(self) -> "Tiling":
+        from sidelong.images.tiles import Tiling
+
+        return Tiling(self.tiles, self.tile_size)
 
 
 def check_range(flag: str, value: float, least: float, most: float) -> None:

@@ -17,14 +17,14 @@ _TAIL = 0.25  # a rare cue shows only in this share of a feature's most extreme 
 Block = tuple[np.ndarray, Study]  # (images, columns) values, and whose they are
 
 
-def overall_p(blocks: Iterable[Block], rng: np.random.Generator) -> float:
+def overall_p(blocks: Iterable[Block], rng: np.random.Generator, resamples: int = RESAMPLES) -> float:
     """Is any column associated with the label?
 
     Three statistics are calibrated together: the strongest column by rank, the strongest by its tails, and
     the sum over all columns.
     """
     statistics = []
-    for z in _null_and_observed(((_ranks_and_tails(x), study) for x, study in blocks), RESAMPLES, rng):
+    for z in _null_and_observed(((_ranks_and_tails(x), study) for x, study in blocks), resamples, rng):
         np.square(z, out=z)
         ranks, tails = np.split(z, [z.shape[1] // 3], axis=1)
         statistics += [ranks.max(axis=1), tails.max(axis=1), ranks.sum(axis=1)]
@@ -38,7 +38,9 @@ def overall_p(blocks: Iterable[Block], rng: np.random.Generator) -> float:
     return float(as_extreme.mean())
 
 
-def column_p(blocks: Iterable[Block], rng: np.random.Generator, resamples: int = 5 * RESAMPLES) -> np.ndarray | float:
+def column_p(
+    blocks: Iterable[Block], rng: np.random.Generator, resamples: int = 5 * RESAMPLES
+) -> np.ndarray | float:
     """For each column, a p-value for its being higher in positives, corrected for the number of columns."""
     tests = _null_and_observed(blocks, resamples, rng)
     if not tests:
@@ -91,7 +93,9 @@ def _null_and_observed(blocks: Iterable[Block], resamples: int, rng: np.random.G
     return tests
 
 
-def _associations(x: np.ndarray, study: Study, resamples: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _associations(
+    x: np.ndarray, study: Study, resamples: int, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
     _, unit, sizes = np.unique(study.units, return_inverse=True, return_counts=True)
     total = sparse.csr_array((np.ones(len(unit), np.float32), (unit, np.arange(len(unit)))))
     x, y = residuals(x, study.covariates), residuals(study.y.astype(np.float32), study.covariates)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+FEWEST_PATIENTS = 5  # in each class; fewer cannot be relabelled in enough ways for a p-value under 0.01
+
 
 @dataclass(frozen=True)
 class Study:

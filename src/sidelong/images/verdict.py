@@ -7,11 +7,14 @@ from typing import Literal
 from sidelong.images.analysis import ALPHA, Analysis
 from sidelong.images.case import Case
 from sidelong.images.effect import Estimate
+from sidelong.images.significance import residuals
+from sidelong.images.study import FEWEST_PATIENTS
 
 Kind = Literal["found", "not_found", "inconclusive"]
 
 _HEAVY_LOSS = 0.3  # of either class
 _ONE_SIDED_LOSS = 0.15  # between the classes
+_LEAST_OVERLAP = 2.0  # squared label residuals; what four images of each class in one stratum give
 _NEGLIGIBLE = 0.6  # an AUC whose whole interval lies under this gives a model little to gain
 
 
@@ -22,8 +25,25 @@ class Verdict:
     detail: str  # how to read it; for `inconclusive`, what would settle it
 
 
-def decide(case: Case, analysis: Analysis, most_auc: float, obstacle: str | None = None) -> Verdict:
-    """`obstacle` is a reason, found elsewhere, why no test could answer the question."""
+def obstacle(case: Case) -> str | None:
+    """Why no test could answer the question, if that is so, and what would settle it."""
+    study = case.study
+    for side, name in enumerate(case.classes):
+        if study.patients(side) < FEWEST_PATIENTS:
+            return _loss(case) or (
+                f"Only {study.patients(side)} {name} patients are left once skipped files are set aside and "
+                f"copies are counted once. A test needs {FEWEST_PATIENTS}; about 50 in each class would settle it."
+            )
+    left = residuals(study.y.astype(float), study.covariates)
+    if left @ left < _LEAST_OVERLAP:
+        return (
+            f"The label follows almost wholly from {', '.join(case.adjusted)}, which is a bias in itself. To "
+            "settle what lies beyond it, add patients of both classes at the same values."
+        )
+    return None
+
+
+def decide(case: Case, analysis: Analysis, most_auc: float, blocked: str | None = None) -> Verdict:
     negative, positive = case.classes
     auc = analysis.auc
     where = "the outer border alone" if case.background.mode == "border" else "outside the lesion"
@@ -32,8 +52,8 @@ def decide(case: Case, analysis: Analysis, most_auc: float, obstacle: str | None
         question += f", beyond {', '.join(case.adjusted)}"
     figures = f"AUC {auc.value:.2f}, 95% interval {auc.low:.2f} to {auc.high:.2f}"
 
-    if obstacle := obstacle or _loss(case):
-        return Verdict("inconclusive", f"It is unclear whether {positive} can be {question}.", obstacle)
+    if blocked := blocked or _loss(case):
+        return Verdict("inconclusive", f"It is unclear whether {positive} can be {question}.", blocked)
     if analysis.p_value <= ALPHA:
         detail = (
             "The effect is real but too small to matter for most models."
@@ -57,7 +77,9 @@ def decide(case: Case, analysis: Analysis, most_auc: float, obstacle: str | None
 def _loss(case: Case) -> str | None:
     if max(case.lost) <= _HEAVY_LOSS and abs(case.lost[0] - case.lost[1]) <= _ONE_SIDED_LOSS:
         return None
-    shares = " and ".join(f"{share:.0%} of {name}" for share, name in zip(case.lost, case.classes, strict=True))
+    shares = " and ".join(
+        f"{share:.0%} of {name}" for share, name in zip(case.lost, case.classes, strict=True)
+    )
     return (
         f"{shares} images were left out, so those that remain may not stand for the dataset. To settle it, "
         "repair the skipped files, or leave more background with tighter masks or a smaller --margin."

@@ -18,6 +18,7 @@ R = TypeVar("R")
 class Workers:
     executor: Executor
     ahead: int  # tasks in flight at a time, which bounds memory
+    least_batch: int = 1  # images for each task
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         waiting: deque[Future[R]] = deque()

@@ -1,0 +1,79 @@
+"""`sidelong audit`, `sidelong demo` and `sidelong cache`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import sidelong
+from sidelong.cli.terminal import say
+from sidelong.images.options import AuditOptions
+
+if TYPE_CHECKING:
+    from sidelong.images.result import AuditResult
+
+_STYLES = {"found": "bold red", "not_found": "bold green", "inconclusive": "bold yellow"}
+
+
+def audit(
+    source: Path,
+    /,
+    *,
+    out: Path,
+    fail_on_bias: bool = False,
+    options: Annotated[AuditOptions | None, Parameter(name="*")] = None,
+) -> int:
+    """Find out whether the label can be told without the lesion, and from what.
+
+    Args:
+        source: A manifest, or a folder of class folders.
+        out: The folder for report.html, result.json and images.csv.
+        fail_on_bias: Exit with status 1 if the verdict is found.
+    """
+    result = sidelong.audit(source, out, **vars(options or AuditOptions()))
+    _summarise(result, out)
+    return int(fail_on_bias and result.verdict == "found")
+
+
+def demo(*, out: Path = Path("sidelong-demo"), backbone: str | None = None, seed: int = 0) -> None:
+    """Generate a small dataset with a planted cue, and audit it.
+
+    Args:
+        out: The folder for the report, and for the dataset under data/.
+        backbone: A timm model's name, or a folder of weights.
+        seed: Another number gives another dataset.
+    """
+    result = sidelong.demo(out, backbone=backbone, seed=seed)
+    say(f"\nMade-up ultrasound scans are in {out / 'data'}. One scanner stamps a ring on its images.")
+    _summarise(result, out)
+
+
+def cache(*, clear: bool = False) -> None:
+    """Show where image features are cached, and how much space they take.
+
+    Args:
+        clear: Delete them, except those of an audit that is running.
+    """
+    from sidelong.images.cache import Cache
+
+    features = Cache.default()
+    if clear:
+        features.trim(0)
+    say(f"{features.folder}: {features.size() / 1e6:,.0f} MB")
+
+
+def _summarise(result: "AuditResult", out: Path) -> None:
+    for each in (result, *result.others):
+        say(f"\n{each.summary}", _STYLES[each.verdict])
+        say(f"  p = {each.p_value:.2g}")
+        for attribute in each.attributes:
+            say(f"  {attribute.id}: {attribute.description}")
+    say()
+    for note in result.notes:
+        say(note, "yellow")
+    if result.duplicates:
+        say(f"Groups of copies: {len(result.duplicates):,}.", "yellow")
+    if result.skipped:
+        first = result.skipped[0]
+        say(f"Skipped: {len(result.skipped):,}, such as {first.image} ({first.reason}).", "yellow")
+    say(f"Report: {out / 'report.html'}", "bold")

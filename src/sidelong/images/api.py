@@ -1,0 +1,89 @@
+"""`sidelong.audit`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sidelong.images import fast, reach, verdict
+from sidelong.images.analysis import Analysis
+from sidelong.images.case import Case
+from sidelong.images.cluster import open_extractor
+from sidelong.images.covariates import adjusted_columns, covariates
+from sidelong.images.features import DEFAULT_BACKBONE
+from sidelong.images.findings import Findings
+from sidelong.images.options import AuditOptions
+from sidelong.images.prepare import check_sizes, prepare, survey_dataset
+from sidelong.images.result import AuditResult
+from sidelong.io.load import load_dataset
+from sidelong.outputs import check_folder
+
+_HIDING = {
+    "dropped": "tiles that touch a lesion, or one borrowed from the other class, are dropped",
+    "painted": "lesions, and those borrowed from the other class, are painted grey",
+    "border": "no masks; only the outer border is used",
+}
+
+
+def audit(source: Any, out: str | os.PathLike[str] | None = None, **options: Any) -> AuditResult:
+    """Find out whether the label can be told without the lesion, and from what.
+
+    Args:
+        source: A manifest (a file or a DataFrame), or a folder of class folders.
+        out: A folder for report.html, result.json and images.csv. Without it nothing is written.
+        options: The flags of `sidelong audit`, with underscores: `positive="malignant"`, `adjust=["site"]`.
+    """
+    chosen = AuditOptions(**options)
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if out is not None:
+        check_folder(Path(out), filter(None, [path]))
+    dataset = load_dataset(source, chosen)
+    check_sizes(dataset)
+    adjusted = adjusted_columns(dataset, chosen.adjust)
+    covariates(
+        dataset.metadata, adjusted, np.arange(len(dataset.samples))
+    )  # refuses a column before the long part
+    with open_extractor(chosen, chosen.backbone or DEFAULT_BACKBONE, chosen.tiling()) as extractor:
+        surveyed = survey_dataset(dataset, extractor)
+        findings = []
+        for comparison in dataset.comparisons:
+            rng = np.random.default_rng(chosen.seed)
+            case = prepare(surveyed, comparison, adjusted, chosen.margin, rng)
+            findings.append(_findings(case, chosen, path.absolute().name if path else "a table", rng))
+        result = AuditResult._of(findings)
+        if out is not None:
+            result.save(out)
+    return result
+
+
+def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Generator) -> Findings:
+    obstacle = verdict.obstacle(case)
+    if obstacle:
+        analysis = Analysis.blank(len(case))
+    else:
+        analysis = fast.analyse(case.background, case.study, rng, case.held_out, case.comparisons)
+    return Findings(
+        options=options,
+        source=source,
+        case=case,
+        analysis=analysis,
+        verdict=verdict.decide(case, analysis, options.most_auc, obstacle),
+        by_margin=[] if obstacle else reach.by_margin(case, options.margin, options.seed),
+        weakest=reach.weakest_cue(case),
+        settings=_settings(case, options),
+    )
+
+
+def _settings(case: Case, options: AuditOptions) -> dict[str, str]:
+    describer = case.images.extractor.describer
+    return {
+        "Method": options.method,
+        "Backbone": f"{Path(describer.backbone).name}, {describer.precision} on {describer.device}",
+        "Tiles": f"about {describer.tiling.count} an image, seen at {describer.tiling.size} px",
+        "Lesions": _HIDING[case.background.mode],
+        "Margin": f"{options.margin:.0%} of the image's side",
+        "Adjusted for": ", ".join(case.adjusted) or "nothing",
+        "Comparisons corrected for": str(case.comparisons),
+        "Seed": str(options.seed),
+    }

@@ -1,0 +1,40 @@
+"""A fitted attribute, and how it scores an image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidelong.images.background import Background
+from sidelong.images.bags import pool
+from sidelong.images.linear import Linear
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A mark scores as the image's highest tile; a spread cue, as `pooled` of the whole background."""
+
+    tile: np.ndarray  # a weight for each feature; the highest tile gives the box
+    offset: float = 0.0
+    pooled: Linear | None = None
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        own = {f"{name}.tile": self.tile, f"{name}.tile_offset": np.array([self.offset])}
+        return own | (self.pooled.arrays(name) if self.pooled else {})
+
+    @classmethod
+    def load(cls, arrays: dict[str, np.ndarray], name: str) -> "Detector":
+        pooled = Linear.load(arrays, name) if f"{name}.weights" in arrays else None
+        return cls(arrays[f"{name}.tile"], float(arrays[f"{name}.tile_offset"][0]), pooled)
+
+
+def detect(detectors: list[Detector], background: Background, image: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each detector's score and box. A mark is also sought where only a borrowed lesion hid the image."""
+    bag = background.unmatched(image)
+    tiles = bag.features @ np.column_stack([detector.tile for detector in detectors])
+    scores = tiles.max(axis=0) + [detector.offset for detector in detectors]
+    if any(detector.pooled for detector in detectors):
+        pooled = pool(background[image])
+        scores = np.array(
+            [d.pooled(pooled) if d.pooled else s for d, s in zip(detectors, scores, strict=True)]
+        )
+    return scores, bag.boxes[tiles.argmax(axis=0)]

@@ -1,0 +1,65 @@
+"""Local cues: directions among tiles, along which an image scores as its highest tile."""
+
+import numpy as np
+
+from sidelong.images import bd2a
+from sidelong.images.attributes.candidate import Candidate
+from sidelong.images.attributes.cuts import best_cuts
+from sidelong.images.attributes.space import TileSpace
+
+_SEEDS = 24  # BD²A directions for each class
+_TOP = 6  # a direction is first sharpened on this many key tiles, which are likely to show one mark alone
+_SHARP, _WIDE = 3, 3  # rounds on those few, then on every carrier
+_GAP = 0.3
+_TYPICAL_TILE = 0.35  # a cue is spread if a carrier's median tile shows this share of its key tile's rise
+
+
+def propose(space: TileSpace, member: np.ndarray, target: np.ndarray, side: int) -> list[Candidate]:
+    """Marks that the images in `member` may carry. `target` is higher in those images."""
+    reference, carriers = (space.tiles[space.real & images[:, None]] for images in (~member, member))
+    scatter = bd2a.Scatter.of(reference)
+    seeds, _ = bd2a.directions(scatter, bd2a.Scatter.of(carriers), _SEEDS)
+    projected = space.project(bd2a.orient(seeds, carriers, scatter.mean).astype(np.float32))
+    for _ in range(_SHARP):
+        scores = np.where(member[:, None], projected.max(axis=1), -np.inf)
+        _, projected = _turn(space, projected, scores >= np.sort(scores, axis=0)[-min(_TOP, member.sum())])
+    return _widen(space, projected, target, side)
+
+
+def refit(space: TileSpace, marks: list[Candidate], target: np.ndarray) -> list[Candidate]:
+    """The same marks, all of one class, fitted to other images."""
+    return _widen(space, space.project(np.stack([mark.weights for mark in marks])), target, marks[0].side)
+
+
+def is_local(space: TileSpace, mark: Candidate) -> bool:
+    tiles = space.project(mark.weights[None])[..., 0]
+    typical = np.nanmedian(np.where(space.real, tiles, np.nan), axis=1)
+    without, carrying = mark.levels
+    return bool(
+        np.median(typical[mark.flags]) - np.median(typical[~mark.flags])
+        < _TYPICAL_TILE * (carrying - without)
+    )
+
+
+def _widen(space: TileSpace, projected: np.ndarray, target: np.ndarray, side: int) -> list[Candidate]:
+    for _ in range(_WIDE):
+        scores = projected.max(axis=1)
+        directions, projected = _turn(space, projected, scores > best_cuts(scores, target, _GAP)[0])
+    scores = projected.max(axis=1)
+    cuts, z, clean = best_cuts(scores, target, _GAP)
+    return [
+        Candidate(side, directions[k], 0.0, True, scores[:, k], cuts[k], z[k], clean[k])
+        for k in np.flatnonzero(z > 0)
+    ]
+
+
+def _turn(space: TileSpace, projected: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Point each direction at the chosen images' key tiles. Each image is projected with its own left out."""
+    keys = projected.argmax(axis=1)
+    key_tiles = space.tiles[np.arange(len(keys))[:, None], keys] * chosen[..., None]
+    total = key_tiles.sum(axis=0)
+    return _unit(total), space.project(_unit(total - key_tiles))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)

@@ -1,0 +1,67 @@
+"""Keeping one attribute for each cue."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from sidelong.images.attributes.candidate import Candidate
+from sidelong.images.significance import residuals
+
+_SAME = 0.9  # the correlation above which two candidates are not worth testing apart
+_REPEATS = 0.3  # the share of a candidate's variance within the classes that others may explain
+_ADDS = 2.5  # the z value that a candidate must keep beside the others
+_CLEAN_MARK = 0.7
+
+
+def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:
+    """The strongest few, without those that flag the same images as a cleaner one."""
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: -c.clean):
+        if all(np.corrcoef(candidate.evidence, other.evidence)[0, 1] < _SAME for other in kept):
+            kept.append(candidate)
+    return sorted(kept, key=lambda c: -c.z)[:most]
+
+
+def merged(candidates: list[Candidate], target: np.ndarray) -> list[Candidate]:
+    """Those that are neither a near-copy nor a blend of others, strongest first.
+
+    A blend of two cues predicts the label better than either, but parts the images less cleanly. So the clean
+    marks choose first, then the spread cues; whatever a later choice makes needless is dropped again.
+    """
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, key=_turn):
+        rivals = [other for other in kept if _repeats(candidate, [other], target)]
+        if rivals and _adds(candidate, kept, target) > _ADDS > max(
+            _adds(r, [candidate], target) for r in rivals
+        ):
+            kept = [other for other in kept if not any(other is rival for rival in rivals)]
+        if not kept or (not _repeats(candidate, kept, target) and _adds(candidate, kept, target) > _ADDS):
+            kept.append(candidate)
+    while len(kept) > 1:
+        adds = [_adds(c, kept[:at] + kept[at + 1 :], target) for at, c in enumerate(kept)]
+        if min(adds) > _ADDS - 1:
+            break
+        del kept[int(np.argmin(adds))]
+    return sorted(kept, key=lambda c: -c.z)
+
+
+def _turn(candidate: Candidate) -> tuple[int, float]:
+    if candidate.is_mark:
+        return (0, -candidate.clean) if candidate.clean > _CLEAN_MARK else (2, -candidate.z)
+    return 1, -candidate.z * candidate.clean
+
+
+def _repeats(candidate: Candidate, others: list[Candidate], target: np.ndarray) -> bool:
+    """Separate cues go together only through the label, or exclude each other."""
+    within = residuals(
+        np.column_stack([c.evidence for c in (candidate, *others)]).astype(float), target[:, None]
+    )
+    _, left = nnls(within[:, 1:], within[:, 0])
+    return bool(left**2 <= (1 - _REPEATS) * (within[:, 0] @ within[:, 0]) + 1e-9)
+
+
+def _adds(candidate: Candidate, others: list[Candidate], target: np.ndarray) -> float:
+    """The candidate's partial correlation with the target, as a z value."""
+    own, left = residuals(
+        np.column_stack([candidate.evidence, target]), np.column_stack([c.evidence for c in others])
+    ).T
+    return float(own @ left / (np.linalg.norm(own) * np.linalg.norm(left) + 1e-6) * len(own) ** 0.5)

@@ -1,0 +1,100 @@
+"""Running the per-image work on a Dask cluster whose workers share the images and the cache with us."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import sidelong
+from sidelong.errors import InputError, require
+from sidelong.images.cache import Cache
+from sidelong.images.described import Extractor
+from sidelong.images.features import Describer
+from sidelong.images.options import RunOptions
+from sidelong.images.tiles import Tiling
+from sidelong.images.workers import Workers
+from sidelong.progress import announce
+
+_CONNECT_SECONDS = 15
+_BATCH = 8  # images for each task, so that scheduling costs little beside them
+
+
+@contextmanager
+def open_extractor(options: RunOptions, backbone: str, tiling: Tiling) -> Iterator[Extractor]:
+    """An extractor on threads, or on the cluster that the options ask for, whose cache entries are spared."""
+    cache = Cache.default()
+    backbone = str(Path(backbone).absolute()) if Path(backbone).is_dir() else backbone
+    with cache.in_use():
+        if not options.workers and not options.scheduler:
+            yield Extractor(Describer.create(backbone, tiling, options.device), cache)
+            return
+        distributed = require("distributed", '"dask[distributed]"', "--workers or --scheduler")
+        with _connected(distributed, options) as client:
+            describer = _agreed(client, cache, backbone, tiling, options.device)
+            ahead = max(64, 4 * sum(client.nthreads().values()))
+            workers = Workers(client.get_executor(pure=False), ahead, _BATCH)
+            try:
+                yield Extractor(describer, cache, partial(nullcontext, workers))
+            except (
+                distributed.KilledWorker,
+                distributed.CancelledError,
+                distributed.comm.CommClosedError,
+            ) as error:
+                raise InputError(
+                    f"The cluster gave up ({type(error).__name__}). Check that its scheduler is running and that "
+                    "its workers have enough memory, then run again; finished images are kept."
+                ) from error
+
+
+@contextmanager
+def _connected(distributed: Any, options: RunOptions) -> Iterator[Any]:
+    with ExitStack() as stack:
+        address = options.scheduler or stack.enter_context(
+            distributed.LocalCluster(
+                n_workers=options.workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+            )
+        )
+        try:
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Give --scheduler the address that it printed when "
+                "it started, such as tcp://host:8786."
+            ) from error
+        stack.enter_context(client)
+        announce("Waiting for a worker")
+        client.wait_for_workers(options.workers or 1)
+        yield client
+
+
+def _agreed(client: Any, cache: Cache, backbone: str, tiling: Tiling, device: str) -> Describer:
+    """The describer of the first worker, which all others are held to: unlike arithmetic could mark a class."""
+    with tempfile.NamedTemporaryFile(dir=cache.folder) as token:
+        try:
+            return client.submit(
+                _prepare, sidelong.__version__, token.name, backbone, tiling, device, pure=False
+            ).result()
+        except ImportError as error:
+            raise InputError(
+                f"A worker lacks a library ({error}). Install sidelong on every worker."
+            ) from error
+
+
+def _prepare(version: str, token: str, backbone: str, tiling: Tiling, device: str) -> Describer:
+    if version != sidelong.__version__:
+        raise InputError(f"A worker has sidelong {sidelong.__version__}. Install {version} on every worker.")
+    if not Path(token).exists():
+        raise InputError(
+            f"The workers cannot see the feature cache {Path(token).parent}. "
+            "Point SIDELONG_CACHE at a disk that they share with this machine."
+        )
+    return Describer.create(backbone, tiling, device)

@@ -1,0 +1,120 @@
+"""The fast method: a frozen network's features, a permutation test, a held-out model and attributes."""
+
+from collections.abc import Iterator
+from itertools import count, takewhile
+
+import numpy as np
+from scipy.special import expit
+
+from sidelong.images import effect, linear
+from sidelong.images.analysis import ALPHA, Analysis, Cue, Scored
+from sidelong.images.attributes.detector import Detector, detect
+from sidelong.images.attributes.search import Attribute, find_attributes
+from sidelong.images.attributes.space import TileSpace
+from sidelong.images.background import Background
+from sidelong.images.bags import pool, pool_all
+from sidelong.images.linear import Linear, Standardised
+from sidelong.images.significance import RESAMPLES, Block, overall_p, residuals
+from sidelong.images.study import Study
+from sidelong.progress import announce, track
+
+FITTED = 3000  # images that models and attributes are fitted to; all are tested and scored
+FOLDS = 10
+_BLOCK = 2000  # images in memory during the overall test
+_OVERALL_SHARE = 0.8  # of the false alarms allowed; the attributes get the rest
+_WORTH_SEARCHING = 0.2  # the overall p-value above which no attribute is sought
+
+
+def analyse(
+    background: Background,
+    study: Study,
+    rng: np.random.Generator,
+    held_out: np.ndarray | None = None,
+    comparisons: int = 1,
+) -> Analysis:
+    """`held_out` and `comparisons` are as in `Case`."""
+    announce("Testing the background")
+    rows, folds = study.sample(FITTED, rng), study.folds(FOLDS, rng)
+    sample = study.take(rows)
+    known = pool_all(background, rows)
+    pooled = Standardised.of(known, sample.covariates)
+    models = [_model(pooled, sample, folds[rows] != fold) for fold in range(FOLDS)]
+    scores = np.zeros(len(study))
+
+    def blocks() -> Iterator[Block]:
+        """Each block is scored as it passes, which saves reading the features again."""
+        for block in study.blocks(_BLOCK, rng):
+            values = known[block] if len(rows) == len(study) else pool_all(background, block)
+            for fold, model in enumerate(models):
+                scores[block[folds[block] == fold]] = model(values[folds[block] == fold])
+            yield values, study.take(block)
+
+    overall = overall_p(blocks(), rng, max(RESAMPLES, 200 * comparisons))
+    least = 1.0
+    attributes: list[Attribute] = []
+    if overall <= _WORTH_SEARCHING:
+        announce("Looking for attributes")
+        least, attributes = find_attributes(TileSpace.of(background, rows), pooled, sample, rng, comparisons)
+    p_value = min(1.0, overall * comparisons / _OVERALL_SHARE, least / (1 - _OVERALL_SHARE))
+    attributes = attributes if p_value <= ALPHA else []
+
+    fitted = _model(pooled, sample, np.ones(len(rows), bool)).arrays("score")
+    for number, attribute in enumerate(attributes, 1):
+        fitted |= attribute.detector.arrays(f"a{number}")
+    split_auc = None if held_out is None else _split_auc(background, study, held_out, rng)
+    auc = effect.auc(residuals(scores, study.covariates), study, rng)
+    return Analysis(p_value, auc, expit(scores), folds, _cues(attributes, background), fitted, split_auc)
+
+
+def score(fitted: dict[str, np.ndarray], background: Background) -> Scored:
+    """Score images under an `Analysis.fitted`. Every image must be usable."""
+    model = Linear.load(fitted, "score")
+    names = takewhile(lambda name: f"{name}.tile" in fitted, (f"a{number}" for number in count(1)))
+    scores = np.array([model(pool(background[image])) for image in range(len(background))])
+    return Scored(expit(scores), *_detect_all([Detector.load(fitted, name) for name in names], background))
+
+
+def held_out_auc(background: Background, study: Study, rng: np.random.Generator) -> effect.Estimate:
+    """The AUC alone, of images few enough to fit in memory."""
+    values = Standardised.of(pool_all(background, np.arange(len(study))), study.covariates).values
+    target = residuals(study.y.astype(float), study.covariates)
+    return effect.auc(linear.cross_fitted(values, target, study.folds(FOLDS, rng)), study, rng)
+
+
+def _model(pooled: Standardised, study: Study, training: np.ndarray) -> Linear:
+    """About the log odds of the positive label, were the classes equally common."""
+    target = residuals(study.y.astype(float), study.covariates)
+    weights, offset = linear.fit(pooled.values[training], target[training])
+    return pooled.model(weights / study.y.var(), offset / study.y.var())
+
+
+def _split_auc(
+    background: Background, study: Study, held_out: np.ndarray, rng: np.random.Generator
+) -> effect.Estimate | None:
+    train, test = (np.flatnonzero(held_out == side) for side in (0, 1))
+    if any(len(np.unique(study.y[rows])) < 2 for rows in (train, test)):
+        return None
+    train = train[study.take(train).sample(FITTED, rng)]
+    fitting, testing = study.take(train), study.take(test)
+    model = _model(
+        Standardised.of(pool_all(background, train), fitting.covariates), fitting, np.ones(len(train), bool)
+    )
+    scores = np.array([model(pool(background[image])) for image in test])
+    return effect.auc(residuals(scores, testing.covariates), testing, rng)
+
+
+def _cues(attributes: list[Attribute], background: Background) -> list[Cue]:
+    scores, boxes = _detect_all([attribute.detector for attribute in attributes], background)
+    return [
+        Cue(a.side, a.p_value, a.detector.pooled is None, scores[:, at], a.threshold, boxes[:, at])
+        for at, a in enumerate(attributes)
+    ]
+
+
+def _detect_all(detectors: list[Detector], background: Background) -> tuple[np.ndarray, np.ndarray]:
+    scores = np.zeros((len(background), len(detectors)))
+    boxes = np.zeros((*scores.shape, 4), int)
+    if detectors:
+        for image in track(range(len(background)), "Scoring each image", len(background)):
+            scores[image], boxes[image] = detect(detectors, background, image)
+    return scores, boxes

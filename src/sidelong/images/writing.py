@@ -1,0 +1,143 @@
+"""The files of an audit."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sidelong
+from sidelong.images.analysis import Cue
+from sidelong.images.case import Case
+from sidelong.images.described import Described
+from sidelong.images.effect import Estimate
+from sidelong.images.findings import Findings
+from sidelong.outputs import write_csv, write_json
+from sidelong.progress import announce
+
+FORMAT = 1
+
+
+def write_all(scratch: Path, out: Path, findings: list[Findings]) -> None:
+    """The first comparison goes into `scratch`, each other into a folder in it. All will move to `out`."""
+    announce("Writing the report")
+    folders = [".", *(f"{n}-{_slug(each.case.classes[1])}" for n, each in enumerate(findings[1:], 2))]
+    listed = [{"folder": folder, **_headline(each)} for folder, each in zip(folders, findings, strict=True)]
+    for folder, each in zip(folders, findings, strict=True):
+        here = scratch / folder
+        here.mkdir(exist_ok=True)
+        others = [
+            (Path(os.path.relpath(scratch / there, here), "report.html").as_posix(), other)
+            for there, other in zip(folders, findings, strict=True)
+            if other is not each
+        ]
+        write_json(
+            here / "result.json", _json(each) | ({"comparisons": listed} if others and folder == "." else {})
+        )
+        columns = image_columns(each)
+        write_csv(here / "images.csv", list(columns), zip(*columns.values(), strict=True))
+        (here / "report.html").write_text(page(each, others), encoding="utf-8")
+
+
+def page(findings: Findings, others: list[tuple[str, Findings]]) -> str:
+    return ""
+
+
+def attributes(findings: Findings) -> list[dict[str, Any]]:
+    case, listed = findings.case, []
+    for number, cue in enumerate(findings.analysis.cues, 1):
+        listed.append(
+            {
+                "id": f"a{number}",
+                "points_to": case.classes[cue.side],
+                "p_value": cue.p_value,
+                "description": "",
+                "local": cue.local,
+                "threshold": cue.threshold,
+                "flagged": {name: cue.flags[case.study.y == y].mean() for y, name in enumerate(case.classes)},
+            }
+        )
+    return listed
+
+
+def duplicates(case: Case) -> list[list[str]]:
+    groups = (tuple(dict.fromkeys(case.dataset.samples[row].name for row in group)) for group in case.copies)
+    return [list(group) for group in dict.fromkeys(groups)]
+
+
+def image_columns(findings: Findings) -> dict[str, list[Any]]:
+    case, analysis = findings.case, findings.analysis
+    labels, groups = (
+        [values[row] for row in case.rows] for values in (case.dataset.labels, case.dataset.groups)
+    )
+    return scored_columns(case.images, labels, groups, analysis.scores, analysis.cues)
+
+
+def scored_columns(
+    images: Described, labels: list[str], groups: list[str], scores: np.ndarray, cues: Sequence[Cue]
+) -> dict[str, list[Any]]:
+    """The columns of images.csv."""
+    samples = [job.sample for job in images.jobs]
+    columns: dict[str, list[Any]] = {"image": [sample.name for sample in samples]}
+    if any(sample.frame is not None for sample in samples):
+        columns["frame"] = [sample.frame for sample in samples]
+    if any(sample.region for sample in samples):
+        columns["region"] = [sample.region and _spaced(sample.region) for sample in samples]
+    columns |= {"label": labels, "group": groups, "score": scores.astype(float).round(6).tolist()}
+    for number, cue in enumerate(cues, 1):
+        columns[f"a{number}"] = cue.scores.astype(float).round(6).tolist()
+        columns[f"a{number}_flag"] = cue.flags.astype(int).tolist()
+        columns[f"a{number}_box"] = [_original_box(images, image, box) for image, box in enumerate(cue.boxes)]
+    return columns
+
+
+def _original_box(images: Described, image: int, box: np.ndarray) -> str:
+    """A region of a slide is read at a lower resolution than its file's."""
+    if (region := images.sample(image).region) is None:
+        return _spaced(box.tolist())
+    corner, far = np.reshape(region, (2, 2))
+    scaled = corner + box.reshape(2, 2) * (far - corner) / images.seen[image].shape[::-1]
+    return _spaced(scaled.round().astype(int).ravel().tolist())
+
+
+def _json(findings: Findings) -> dict[str, Any]:
+    case, analysis = findings.case, findings.analysis
+    return {
+        "format": FORMAT,
+        "version": sidelong.__version__,
+        "method": findings.options.method,
+        **_headline(findings),
+        "summary": f"{findings.verdict.sentence} {findings.verdict.detail}",
+        "images": {name: (case.study.y == y).sum() for y, name in enumerate(case.classes)},
+        "patients": {name: case.study.patients(y) for y, name in enumerate(case.classes)},
+        "lesions": case.background.mode,
+        "adjusted_for": case.adjusted,
+        "split": analysis.split_auc and _auc(analysis.split_auc),
+        "by_margin": [{"margin": margin, **_auc(auc)} for margin, auc in findings.by_margin],
+        "weakest_cue": findings.weakest,
+        "attributes": attributes(findings),
+        "skipped": [{"image": file.image, "reason": file.reason} for file in case.skipped],
+        "duplicates": duplicates(case),
+        "notes": case.notes,
+        "settings": findings.settings,
+    }
+
+
+def _headline(findings: Findings) -> dict[str, Any]:
+    negative, positive = findings.case.classes
+    names = {"positive": positive, "negative": negative, "verdict": findings.verdict.kind}
+    return names | _auc(findings.analysis.auc) | {"p_value": findings.analysis.p_value}
+
+
+def _auc(estimate: Estimate) -> dict[str, Any]:
+    return {"auc": estimate.value, "auc_interval": [estimate.low, estimate.high]}
+
+
+def _spaced(numbers: Sequence[int]) -> str:
+    return " ".join(map(str, numbers))
+
+
+def _slug(label: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", label.lower())[:40].strip("-") or "class"
