@@ -41,3 +41,4 @@ class Dataset:
     default_adjust: tuple[str, ...] = ()  # metadata to adjust for unless told otherwise
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # decisions and warnings, as sentences
+    warnings: list[str] = field(default_factory=list)  # those of the notes that tell of a fault

@@ -12,7 +12,7 @@ from sidelong.io.formats.dicom import DicomHeader, DicomSample
 from sidelong.io.formats.nifti import NiftiHeader, NiftiSample
 from sidelong.io.formats.raster import RasterSample
 from sidelong.io.formats.slide import SlideSample
-from sidelong.io.formats.tiff import TiffHeader, TiffSample
+from sidelong.io.formats.tiff import LARGE, TiffHeader, TiffSample
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Item, Listing, Log, Scale
 from sidelong.io.wording import count
@@ -20,18 +20,15 @@ from sidelong.io.wording import count
 
 def expand(listing: Listing, options: ReadOptions, scale: Scale, log: Log) -> list[Item]:
     """The samples, without their lesions. A slide is one sample until `slides.cut` divides it."""
-    headers = [entry.header for entry in listing.entries]
-    # All TIFF files are read alike, or the way of reading could itself tell the classes apart.
-    by_region = bool(options.regions or "microns" in scale) or any(
-        isinstance(header, TiffHeader) and header.is_slide for header in headers
-    )
+    by_region = bool(options.regions or options.resolution or "microns" in scale) or _are_slides(listing)
     given = (scale["window"][0], scale["window"][1]) if "window" in scale else None
     items = []
-    for entry, header in zip(listing.entries, headers, strict=True):
+    for entry in listing.entries:
+        header = entry.header
         try:
             if header is None:
                 raise UnreadableError(entry.problem)
-            if by_region and isinstance(header, TiffHeader):
+            if isinstance(header, TiffHeader) and (by_region or header.format != "TIFF"):
                 items.append(_slide(entry, header))
                 continue
             limits.check_size(header.width, header.height, header.frames)
@@ -47,7 +44,7 @@ def expand(listing: Listing, options: ReadOptions, scale: Scale, log: Log) -> li
     items = _sampled_series(items, options.slices, log)
     if stacks := {item.entry.name for item in items if item.header.frames > options.slices}:
         log.note(
-            f"{options.slices} evenly spaced slices or frames were taken from each of {count(len(stacks), 'file')}."
+            f"{options.slices} evenly spaced slices were taken from each of {count(len(stacks), 'file')}."
         )
     shown = {
         item.header.windowed
@@ -55,10 +52,21 @@ def expand(listing: Listing, options: ReadOptions, scale: Scale, log: Log) -> li
         if isinstance(item.header, DicomHeader) and item.header.deep_grey
     }
     if len(shown) > 1 and not given:
-        log.note(
+        log.warn(
             "Some DICOM files are shown by their own window and others have none. --window sets one for all."
         )
     return items
+
+
+def _are_slides(listing: Listing) -> bool:
+    """All TIFF files are read alike, or the way of reading could itself tell the classes apart.
+
+    One huge file among everyday pictures does not make slides of them all.
+    """
+    pictures = [entry.header for entry in listing.entries if entry.header]
+    tiffs = [header for header in pictures if isinstance(header, TiffHeader)]
+    like = [each for each in tiffs if each.is_slide or each.is_tiled or max(each.width, each.height) >= LARGE]
+    return any(header.is_slide for header in tiffs) and 2 * len(like) >= len(pictures)
 
 
 def _slide(entry: Entry, header: TiffHeader) -> Item:
@@ -124,7 +132,7 @@ def _dicom_frames(
 
 
 def _sampled_series(items: list[Item], most: int, log: Log) -> list[Item]:
-    """Place single-frame files in their series, and thin those that a folder, not a manifest's row, brought."""
+    """Place single-frame files in their series, and thin those that no manifest names one by one."""
     series = defaultdict(list)
     for item in items:
         if (
@@ -146,7 +154,7 @@ def _sampled_series(items: list[Item], most: int, log: Log) -> list[Item]:
                 dropped |= set(names) - {names[index] for index in spread(len(names), most)}
     if dropped:
         log.note(
-            f"At most {most} evenly spaced slices were taken from each series; {len(dropped):,} were left out."
+            f"Up to {most} evenly spaced slices were taken from each series, and {len(dropped):,} left out."
         )
     return [item for item in items if item.entry.name not in dropped]
 

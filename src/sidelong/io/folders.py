@@ -6,24 +6,31 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from sidelong.errors import InputError
 from sidelong.io import layout
 from sidelong.io.formats.detect import stem
+from sidelong.io.labels import key
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Listing, Log
 from sidelong.io.tables import Table
-from sidelong.io.walk import Parts, images_under
+from sidelong.io.walk import Parts, survey
 from sidelong.io.wording import count, some
 
 _CHANNEL = re.compile(r"(.+)_(\d{4})")  # nnU-Net's case_0000
 
 
 def list_folder(root: Path, options: ReadOptions, log: Log) -> Listing:
-    files = images_under(root)
+    found = survey(root)
+    files = found.images
     if not files:
-        raise InputError(f"{root} holds no images. Give a folder of class folders, or a manifest.")
+        why = "".join(f" {'/'.join(parts)}: {reason}." for parts, reason in list(found.unused.items())[:1])
+        raise InputError(f"{root} holds no images.{why} Give a folder of class folders, or a manifest.")
+    stems = {stem(parts[-1]) for parts in files}
+    if not options.annotations and (texts := [p for p in found.texts if p[-1].rpartition(".")[0] in stems]):
+        log.warn(f"If files such as {'/'.join(texts[0])} mark lesions, give their folder to --annotations.")
     nnunet = any("imagesTr" in parts for parts in files)
     if nnunet:
         files = _nnunet_files(files, log)
@@ -38,7 +45,9 @@ def list_folder(root: Path, options: ReadOptions, log: Log) -> Listing:
     _read_folder_names(entries, [image[wrapper:-1] for image in masks], options, log)
     table = Table(pa.table({"image": [entry.name for entry in entries]}), str(root))
     values = _nnunet_values(root.joinpath(*files[0][:wrapper])) if nnunet and options.categories else {}
-    return Listing(entries, table, root, is_folder=True, roles={"image"}, category_values=values)
+    listing = Listing(entries, table, root, is_folder=True, roles={"image"}, category_values=values)
+    listing.set_aside(found, root, (), log)
+    return listing
 
 
 def _pair_masks(files: list[Parts], wrapper: int, log: Log, *, nnunet: bool) -> dict[Parts, list[Parts]]:
@@ -87,7 +96,7 @@ def _pair_masks(files: list[Parts], wrapper: int, log: Log, *, nnunet: bool) -> 
         if not found:
             strays.append("/".join(mask))
     if strays:
-        log.note(f"No image matches {count(len(strays), 'mask')}: {some(strays)}.")
+        log.warn(f"No image matches {count(len(strays), 'mask')}: {some(strays)}.")
     return images
 
 
@@ -139,12 +148,14 @@ def _nnunet_files(files: list[Parts], log: Log) -> list[Parts]:
 
 
 def _nnunet_values(folder: Path) -> dict[str, list[int]]:
-    """The names of mask values. nnU-Net maps name to value; the Decathlon, value to name."""
+    """The names of mask values. nnU-Net maps a name to a value or several; the Decathlon, a value to a name."""
     path = folder / "dataset.json"
     if not path.is_file():
         return {}
     try:
-        pairs = [(str(a), str(b)) for a, b in json.loads(path.read_bytes())["labels"].items()]
+        pairs = [
+            (b, a) if a.isdecimal() else (a, b) for a, b in json.loads(path.read_bytes())["labels"].items()
+        ]
+        return {key(name): list(map(int, np.atleast_1d(values))) for name, values in pairs}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} has no readable labels. Give --categories as numbers.") from error
-    return {name.casefold(): [int(n)] for a, b in pairs for name, n in ((a, b), (b, a)) if n.isdecimal()}

@@ -41,7 +41,7 @@ def join_metadata(listing: Listing, options: ReadOptions, log: Log) -> None:
     taken = pa.array([rows[key][0] if key in rows else None for key in keys], pa.int64())
     log.note(f"{table.name} was joined by its column {column!r}, which holds each image's {handle}.")
     if lacking := [entry.name for entry, key in zip(listing.entries, keys, strict=True) if key not in rows]:
-        log.note(f"It has no row for {count(len(lacking), 'image')}: {some(lacking)}.")
+        log.warn(f"{table.name} has no row for {count(len(lacking), 'image')}: {some(lacking)}.")
     if both := [name for name in added if listing.table.find(name)]:
         log.note(f"Its columns {some(both)} were not used, since the dataset has them already.")
     if handle in ("patient", "folder"):

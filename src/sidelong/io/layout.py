@@ -14,7 +14,9 @@ _MASK_FOLDER = re.compile(
 _SPLIT = re.compile(
     r"(train|training|val|valid|validation|test|testing|holdout)(?:[ _-]?(?:set|data)|20\d\d)?", re.IGNORECASE
 )
-_PATIENT = re.compile(r"(?:patient|pat|pt|p|case|subject|subj|sub|id)[ _-]?\d+", re.IGNORECASE)
+_PATIENT = re.compile(
+    r"^(?:patient|pat|pt|p|case|subject|subj|sub|id)[ _-]?\d+$|^0\d\d$|\d{4}", re.IGNORECASE
+)
 _MASK_NAME = re.compile(rf"(?:(.*?)[ _.-]+)?(?:{_MASKS})(?:[ _-]?\d{{1,2}})?", re.IGNORECASE)
 _MASK_PREFIX = re.compile(rf"(?:{_MASKS})[ _-](.+)", re.IGNORECASE)
 # These words also name images, as in no_tumor.png, so they mark a mask only if its image exists.
@@ -73,7 +75,7 @@ def are_patients(names: Collection[str]) -> bool:
         return True
     if len(names) > _MOST_NUMBERED_CLASSES and all(re.search(r"\d", name) for name in names):
         return True
-    return len(names) > 2 and all(_PATIENT.fullmatch(name) for name in names)
+    return len(names) > 2 and all(_PATIENT.search(name) for name in names)
 
 
 def patient_folders(paths: Sequence[Parts]) -> list[str]:

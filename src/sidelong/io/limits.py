@@ -9,7 +9,10 @@ FRAMES = 20_000  # in one file
 VOXELS = 2_000_000_000  # in one volume or clip
 FILES = 2_000_000  # rows of a manifest, or files under a folder
 NESTING = 32  # folders within folders
-ANNOTATION_BYTES = 1_000_000_000  # in one annotation file
+ANNOTATION_BYTES = 500_000_000  # in one annotation file
+INFLATED_BYTES = 500_000_000  # in a deflated DICOM file, which cannot be read in parts
+
+ADVICE = "save it as a tiled TIFF, which --regions reads in parts"
 
 
 def check_size(width: int, height: int, frames: int = 1) -> None:
@@ -17,10 +20,7 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
     if min(width, height, frames) < 1:
         raise UnreadableError("its header states no pixels")
     if width * height > PIXELS:
-        raise UnreadableError(
-            f"{width:,} × {height:,} pixels is past the limit of {PIXELS:,}; "
-            "a TIFF can be read by region instead, with --regions"
-        )
+        raise UnreadableError(f"{width:,} × {height:,} pixels is past the limit of {PIXELS:,}; {ADVICE}")
     if frames > FRAMES:
         raise UnreadableError(f"{frames:,} frames is past the limit of {FRAMES:,}")
     if width * height * frames > VOXELS:

@@ -1,62 +1,81 @@
-"""From a manifest or a folder to a `Dataset`: list, probe, shape, expand into samples, then compare."""
+"""From a manifest or a folder to a `Dataset`: list and shape, expand into samples, add lesions, then compare."""
 
-import os
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sidelong.errors import InputError
-from sidelong.io import filters, intensity, labels, roles, slides
+from sidelong.io import intensity, labels, roles, slides
 from sidelong.io.dataset import Comparison, Dataset, Skipped
 from sidelong.io.expand import expand
-from sidelong.io.folders import list_folder
-from sidelong.io.join import join_metadata
 from sidelong.io.lesions.attach import attach_masks
+from sidelong.io.lesions.drawn import attach_annotations
 from sidelong.io.lesions.labelling import label_by_masks, note_missing_masks
-from sidelong.io.manifest import list_manifest
 from sidelong.io.options import ReadOptions
-from sidelong.io.probe import probe_all
-from sidelong.io.records import Item, Listing, Log
-from sidelong.io.wording import count, some, tally
+from sidelong.io.records import Item, Listing, Log, Scale
+from sidelong.io.shaping import no_labels, shaped_listing
+from sidelong.io.wording import count, tally
 
 SLICE_POSITION = "slice_position"
 
 
 def load_dataset(
-    source: Any,
-    options: ReadOptions,
-    *,
-    labelled: bool = True,
-    scale: dict[str, list[float]] | None = None,
+    source: Any, options: ReadOptions, *, labelled: bool = True, scale: Scale | None = None
 ) -> Dataset:
     """Read the headers of a manifest's or folder's images, and say what is to be compared.
 
     Unless `labelled`, labels are optional and nothing is compared. `scale` is an earlier `Dataset.scale`.
     """
-    log = Log()
-    scale = dict(scale or {})
-    listing = _shaped_listing(source, options, log, labelled=labelled)
-    columns = roles.label_columns(listing, options)
+    log, scale = Log(), dict(scale or {})
+    listing = shaped_listing(source, options, log, needs_labels=labelled)
+    items = _items(listing, options, scale, log, labelled=labelled)
+    comparisons = _comparisons(items, listing, options, log) if labelled else []
+    return _assembled(items, listing, comparisons, scale, log)
+
+
+def preview_dataset(source: Any, options: ReadOptions) -> tuple[Dataset, str]:
+    """As `load_dataset`, but where the labels give no comparison, the reason is returned and not raised."""
+    log, scale = Log(), Scale()
+    listing = shaped_listing(source, options, log, needs_labels=False)
+    items = _items(listing, options, scale, log, labelled=True)
+    try:
+        comparisons, obstacle = _comparisons(items, listing, options, log), ""
+    except InputError as error:
+        comparisons, obstacle = [], str(error)
+    return _assembled(items, listing, comparisons, scale, log), obstacle
+
+
+def _items(listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, labelled: bool) -> list[Item]:
+    """Every sample that can be read, with its lesion and its label."""
     if options.window:
         scale["window"] = list(options.window)
     items = expand(listing, options, scale, log)
-    items = attach_masks(items, listing, options.categories, log)
     _check_readable(listing, items, log.skipped)
-
-    unlabelled = not columns and not any(item.label for item in items)
-    has_masks = any(item.lesion is not None for item in items)
-    if options.label_from == "mask" or (labelled and unlabelled and has_masks and listing.is_folder):
+    named = bool(roles.label_columns(listing, options)) or any(item.label for item in items)
+    derived = labelled and not named and not options.label_from
+    if options.annotations:
+        if any(item.entry.masks for item in items):
+            log.note("The annotations are used in place of the masks.")
+        items = attach_annotations(
+            items, listing, options.annotations, options.categories, log, label=derived
+        )
+    else:
+        items = attach_masks(items, listing, options.categories, log)
+        derived = derived and listing.is_folder and any(item.lesion for item in items)
+    _check_readable(listing, items, log.skipped)
+    if options.label_from == "mask" or (derived and not options.annotations):
         items = label_by_masks(items, listing, log)
-    elif labelled and unlabelled:
-        raise _no_labels(listing)
     items = slides.cut(items, options, scale, log)
     _check_readable(listing, items, log.skipped)
-    comparisons = _comparisons(items, listing, columns, options, log) if labelled else []
+    return items
 
+
+def _assembled(
+    items: list[Item], listing: Listing, comparisons: list[Comparison], scale: Scale, log: Log
+) -> Dataset:
     # Measured on every sample, so that comparing other labels changes no pixel.
     if "window" in scale:
         scale |= {item.header.depth: scale["window"] for item in items if item.header.depth}
@@ -68,6 +87,10 @@ def load_dataset(
     for depth in depths:
         black, white = scale[depth]
         log.note(f"Deep {depth} values are shown from {black:g} (black) to {white:g} (white).")
+    if log.unused:
+        log.warn(
+            f"Not used: {count(len(log.unused), 'file')}, such as {log.unused[0].image}: {log.unused[0].reason}."
+        )
     windows = {depth: (scale[depth][0], scale[depth][1]) for depth in depths}
     return Dataset(
         samples=[
@@ -82,65 +105,9 @@ def load_dataset(
         comparisons=comparisons,
         scale=scale,
         default_adjust=(SLICE_POSITION,) if any(item.position is not None for item in items) else (),
-        skipped=log.skipped,
+        skipped=log.skipped + log.unused,
         notes=log.notes,
-    )
-
-
-def _shaped_listing(source: Any, options: ReadOptions, log: Log, *, labelled: bool) -> Listing:
-    tests = [filters.parse(text) for text in options.where]
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and not os.path.lexists(path):
-        raise InputError(f"{source} does not exist. Give a manifest, or a folder of class folders.")
-    if path and path.is_dir():
-        listing = list_folder(path.absolute(), options, log)
-        listing.table = replace(listing.table, name=str(source))
-    else:
-        listing = list_manifest(path or source, options, log)
-
-    # What can be settled before any file is opened is settled first: there may be very many.
-    for test in [test for test in tests if listing.table.find(test.column)]:
-        filters.apply(listing, test, log)
-        tests.remove(test)
-    if not listing.is_folder and not options.metadata:
-        has_labels = roles.label_columns(listing, options) or options.label_from or options.annotations
-        if labelled and not has_labels:
-            raise _no_labels(listing)
-    if options.group_from:
-        roles.groups_from_paths(listing, options.group_from, log)
-    grouped = not options.metadata or any(map(listing.table.find, roles.group_names(options)))
-    if grouped:
-        roles.read_groups(listing, options, log)
-
-    probe_all(listing, log)
-    if options.metadata:
-        join_metadata(listing, options, log)
-    if not grouped:
-        roles.read_groups(listing, options, log)
-    roles.read_columns(listing, options)
-    if tests and listing.is_folder:
-        named = {role: [getattr(entry, role) for entry in listing.entries] for role in ("label", "split")}
-        added = {role: pa.array(cells) for role, cells in named.items() if any(cells)}
-        listing.add_columns(added)
-        listing.roles.update(added)
-    for test in tests:
-        filters.apply(listing, test, log)
-    roles.merge_repeats(listing, log)
-    return listing
-
-
-def _no_labels(listing: Listing) -> InputError:
-    if not listing.is_folder:
-        return InputError(
-            f"{listing.table.name} has no column 'label'. Its columns are: "
-            f"{some(listing.table.data.column_names, 30)}. Name the one with --label, or use --label-from."
-        )
-    if any(entry.folder for entry in listing.entries):
-        found = "has a folder for each patient (if they are classes, add --label-from folder)"
-    else:
-        found = "has only one class or none: its images are not sorted into class folders"
-    return InputError(
-        f"{listing.table.name} {found}. Give labels with a manifest, --metadata TABLE or --annotations."
+        warnings=log.warnings,
     )
 
 
@@ -158,9 +125,10 @@ def _check_readable(listing: Listing, items: list[Item], skipped: list[Skipped])
     )
 
 
-def _comparisons(
-    items: list[Item], listing: Listing, columns: list[str], options: ReadOptions, log: Log
-) -> list[Comparison]:
+def _comparisons(items: list[Item], listing: Listing, options: ReadOptions, log: Log) -> list[Comparison]:
+    columns = roles.label_columns(listing, options)
+    if not columns and not any(item.label for item in items):
+        raise no_labels(listing)
     if len(columns) < 2:
         given = [item.label for item in items]
         if lost := {file.label: file for file in log.skipped if file.label}.keys() - set(given):

@@ -12,10 +12,11 @@ from sidelong.io.formats.detect import IMAGE_SUFFIX, stem
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Listing, Log
 from sidelong.io.tables import read_table
-from sidelong.io.walk import images_under
+from sidelong.io.walk import survey
 from sidelong.io.wording import count
 
 _NO_MASK = {"", "na", "n/a", "nan", "none", "null", "-"}
+_ANY, _VOLUME = "/any", "/volume"  # no file can have these names
 
 
 class Paths:
@@ -24,18 +25,38 @@ class Paths:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._folders: dict[Path, dict[str, list[str]]] = {}
+        self._masks: dict[Path, dict[str, list[Path]]] = {}
 
     def find(self, cell: str) -> Path:
         """The file that a cell names, if need be in another letter case or without its extension."""
         path = self.root / cell.replace("\\", "/")
         return path if os.path.lexists(path) else self._near(path)
 
-    def masks(self, cell: str) -> tuple[Path, ...]:
+    def masks(self, cell: str, image: Entry) -> tuple[Path, ...]:
+        """The files that a cell of the mask column names: one, several joined by &, or a folder."""
         if cell.casefold() in _NO_MASK:
             return ()
-        if "&" not in cell or os.path.lexists(self.find(cell)):
-            return (self.find(cell),)
+        path = self.find(cell)
+        if os.path.isdir(path):  # noqa: PTH112
+            return self._masks_in(path, image)
+        if "&" not in cell or os.path.lexists(path):
+            return (path,)
         return tuple(self.find(name.strip()) for name in cell.split("&") if name.strip())
+
+    def _masks_in(self, folder: Path, image: Entry) -> tuple[Path, ...]:
+        """Of a folder of pictures, those named after the image; for an image with a row of its own, else all."""
+        if folder not in self._masks:
+            found = survey(folder)
+            self._masks[folder] = by_image = defaultdict(list)
+            for parts in found.segmentations + found.images:
+                name = stem(parts[-1]).casefold()
+                is_volume = parts in found.segmentations or ".nii" in parts[-1].lower()
+                owners = {name, layout.masked_stem(name) or name, _ANY, *([_VOLUME] if is_volume else [])}
+                for owner in owners:
+                    by_image[owner].append(folder.joinpath(*parts))
+        by_image = self._masks[folder]
+        own = by_image.get(stem(image.path.name).casefold()) or by_image.get(_ANY if image.named else _VOLUME)
+        return tuple(own or [folder / image.path.name])
 
     def _near(self, path: Path) -> Path:
         if path.parent == path or path == self.root or len(path.parts) > self._deepest:
@@ -58,6 +79,10 @@ def list_manifest(source: Any, options: ReadOptions, log: Log) -> Listing:
     is_file = isinstance(source, str | os.PathLike)
     if is_file and IMAGE_SUFFIX.search(str(source)):
         raise InputError(f"{source} is one image. Give the folder that holds the dataset, or a manifest.")
+    if is_file and str(source).lower().endswith((".json", ".geojson", ".xml", ".yaml", ".yml")):
+        raise InputError(
+            f"{source} is not a table. Give the folder of images, and this file to --annotations."
+        )
     table = read_table(source)
     limits.check_count(table.data.num_rows, table.name)
     log.notes.extend(table.notes)
@@ -69,24 +94,27 @@ def list_manifest(source: Any, options: ReadOptions, log: Log) -> Listing:
     except InputError as error:
         raise InputError(f"{error} Name the column of image paths with --image.") from None
     paths = Paths(root)
-    entries = []
+    entries: list[Entry] = []
+    listing = Listing(entries, table, root, roles={column})
     for row, cell in enumerate(table.text(column).to_pylist()):
         if cell is not None:
-            entries += _entries(cell, paths.find(cell), row)
+            entries += _entries(cell, paths.find(cell), row, listing, log)
     limits.check_count(len(entries), table.name)
     if not entries:
         raise InputError(f"The column {column!r} of {table.name} is empty. It should hold image paths.")
     if blank := table.text(column).null_count:
         log.note(f"Left out for naming no image: {count(blank, 'row')}.")
-    return Listing(entries, table, root, roles={column})
+    return listing
 
 
-def _entries(cell: str, path: Path, row: int) -> list[Entry]:
+def _entries(cell: str, path: Path, row: int, listing: Listing, log: Log) -> list[Entry]:
     """One entry for a file; for a folder, such as a DICOM series, one for each image in it."""
-    inside = images_under(path) if os.path.isdir(path) else []  # noqa: PTH112 (never raises)
-    name = cell.rstrip("/\\")
+    if not os.path.isdir(path):  # noqa: PTH112 (never raises)
+        return [Entry(cell, path, row, named=True)]
+    name, found = cell.rstrip("/\\"), survey(path)
+    listing.set_aside(found, path, (name,), log)
     return [
         Entry("/".join((name, *parts)), path.joinpath(*parts), row, folder=name)
-        for parts in inside
-        if layout.masked_stem(stem(parts[-1])) is None or parts[-1].lower().endswith(".dcm")
-    ] or [Entry(cell, path, row, named=True)]
+        for parts in found.images
+        if layout.masked_stem(stem(parts[-1])) is None and not any(map(layout.is_mask_folder, parts[:-1]))
+    ] or [Entry(cell, path, row)]

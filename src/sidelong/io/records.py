@@ -11,6 +11,7 @@ from sidelong.io.formats.slide import SlideSample
 from sidelong.io.geometry import Plane
 from sidelong.io.sample import Lesion
 from sidelong.io.tables import Table
+from sidelong.io.walk import Found, Parts
 
 Scale = dict[str, list[float]]  # as `Dataset.scale`
 
@@ -42,7 +43,7 @@ class Listing:
     is_folder: bool = False
     roles: set[str] = field(default_factory=set)  # the columns that are not metadata
     category_values: dict[str, list[int]] = field(default_factory=dict)  # mask values that have names
-    segmentations: list[Path] = field(default_factory=list)  # DICOM SEG files found among the images
+    segmentations: dict[Path, str] = field(default_factory=dict)  # DICOM SEG among the images, with names
 
     def add_columns(self, columns: dict[str, pa.Array]) -> None:
         """Add columns that have a value for each entry. A column already there keeps its values."""
@@ -53,6 +54,13 @@ class Listing:
             if self.table.find(name) is None:
                 data = data.append_column(name, cells)
         self.table = replace(self.table, data=data)
+
+    def set_aside(self, found: Found, folder: Path, prefix: Parts, log: "Log") -> None:
+        """Keep the files under a folder that are not images."""
+        self.segmentations |= {
+            folder.joinpath(*parts): "/".join(prefix + parts) for parts in found.segmentations
+        }
+        log.unused += [Skipped("/".join(prefix + parts), reason) for parts, reason in found.unused.items()]
 
     def cells(self, column: str) -> list[str]:
         """A column's text for each entry, "" where the cell is empty."""
@@ -89,11 +97,17 @@ class Log:
     """Decisions, warnings and skipped files, gathered for the user."""
 
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # the notes that tell of a fault
     skipped: list[Skipped] = field(default_factory=list)
+    unused: list[Skipped] = field(default_factory=list)  # files that were never meant as images
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
+
+    def warn(self, sentence: str) -> None:
+        self.note(sentence)
+        self.warnings.append(sentence)
 
     def skip(self, entry: Entry, reason: object) -> None:
         self.skipped.append(Skipped(entry.name, str(reason), entry.label))

@@ -89,7 +89,7 @@ def read_columns(listing: Listing, options: ReadOptions) -> None:
     if column := column_for("mask", listing, options):
         finder = Paths(listing.root)
         for entry, cell in zip(entries, listing.cells(column), strict=True):
-            entry.masks = finder.masks(cell)
+            entry.masks = finder.masks(cell, entry)
     if column := column_for("split", listing, options):
         for entry, cell in zip(entries, listing.cells(column), strict=True):
             entry.split = cell.lower()
@@ -126,7 +126,7 @@ def patients(items: Sequence[Item], log: Log) -> list[str]:
     ]
     alone = {item.entry.name for item, group in zip(items, known, strict=True) if not group}
     if alone and any(known):
-        log.note(f"No patient is known for {count(len(alone), 'file')}; each counts as its own patient.")
+        log.warn(f"No patient is known for {count(len(alone), 'file')}; each counts as its own patient.")
     elif alone:
         log.note(
             "No patients are known, so each file counts as its own. If a patient has several, "

@@ -32,8 +32,8 @@ def cut(items: list[Item], options: ReadOptions, scale: Scale, log: Log) -> list
         return items
     microns = _resolution(slides, options, scale, log)
     if whole := {item.entry.name for item in items} - slides.keys():
-        log.note(f"Read whole, beside slides that are read by region: {count(len(whole), 'file')}.")
-    samples = []
+        log.warn(f"Read whole, beside slides that are read by region: {count(len(whole), 'file')}.")
+    most, samples = options.regions or REGIONS, []
     for item in track(items, "Finding tissue", len(items)):
         if item.entry.name not in slides:
             samples.append(item)
@@ -41,13 +41,11 @@ def cut(items: list[Item], options: ReadOptions, scale: Scale, log: Log) -> list
         own = slides[item.entry.name]
         try:
             with reading():
-                samples += _regions(item, microns / own if microns and own else 1, options.regions or REGIONS)
+                samples += _regions(item, microns / own if microns and own else 1, most)
         except UnreadableError as error:
             log.skip(item.entry, error)
     at = f"{microns:g} µm per pixel" if microns else "full resolution"
-    log.note(
-        f"Slides are read at {at}, in up to {options.regions or REGIONS} regions of {SIDE} × {SIDE} pixels each."
-    )
+    log.note(f"Slides are read at {at}, in up to {most} regions of {SIDE} × {SIDE} pixels each.")
     return samples
 
 
@@ -60,9 +58,9 @@ def _resolution(slides: dict[str, float | None], options: ReadOptions, scale: Sc
         scale["microns"] = [options.resolution or (round(max(_FINEST, *known), 4) if known else 0.0)]
     [target] = scale["microns"]
     if target and (unknown := [name for name, microns in slides.items() if not microns]):
-        log.note(f"Read at full resolution, since they state no pixel size: {some(unknown)}.")
+        log.warn(f"Read at full resolution, since they state no pixel size: {some(unknown)}.")
     if target and (coarse := [name for name, microns in slides.items() if (microns or 0) > 1.1 * target]):
-        log.note(f"Enlarged, and so blurred, to reach {target:g} µm per pixel: {some(coarse)}.")
+        log.warn(f"Enlarged, and so blurred, to reach {target:g} µm per pixel: {some(coarse)}.")
     return target
 
 

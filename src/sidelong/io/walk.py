@@ -1,15 +1,29 @@
 """Finding the files under a folder."""
 
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats import dicom_files
 from sidelong.io.formats.detect import IMAGE_SUFFIX, kind_of
 from sidelong.outputs import LEDGER
 
 Parts = tuple[str, ...]  # a relative path
+_UNSUPPORTED = re.compile(r"\.(?:nrrd|mha|mhd|mgz|hdr|npy|npz|mat|h5|czi|isyntax|heic|avif|mp4|avi)$")
+
+
+@dataclass
+class Found:
+    """The files under a folder, by what they hold."""
+
+    images: list[Parts] = field(default_factory=list)  # mask pictures among them
+    segmentations: list[Parts] = field(default_factory=list)  # DICOM SEG
+    texts: list[Parts] = field(default_factory=list)  # may be annotations
+    unused: dict[Parts, str] = field(default_factory=dict)  # with the reason
 
 
 def files_under(root: Path) -> Iterator[Parts]:
@@ -19,8 +33,23 @@ def files_under(root: Path) -> Iterator[Parts]:
         yield parts
 
 
-def images_under(root: Path) -> list[Parts]:
-    return [parts for parts in files_under(root) if IMAGE_SUFFIX.search(parts[-1]) or _is_dicom(root, parts)]
+def survey(root: Path) -> Found:
+    found = Found()
+    for parts in files_under(root):
+        name = parts[-1].lower()
+        if name.endswith((".dcm", ".dicom", ".ima")) or _is_bare_dicom(root, parts):
+            role = dicom_files.role(root.joinpath(*parts))
+            if role in ("image", "segmentation"):
+                (found.images if role == "image" else found.segmentations).append(parts)
+            else:
+                found.unused[parts] = f"it is a DICOM {role}, not an image or a segmentation"
+        elif IMAGE_SUFFIX.search(name):
+            found.images.append(parts)
+        elif other := _UNSUPPORTED.search(name):
+            found.unused[parts] = f"{other[0]} files are not supported; save it as PNG, TIFF, DICOM or NIfTI"
+        elif name.endswith((".json", ".geojson", ".xml", ".txt")):
+            found.texts.append(parts)
+    return found
 
 
 def _walk(folder: Path, parts: Parts, above: tuple[Path, ...]) -> Iterator[Parts]:
@@ -44,10 +73,10 @@ def _walk(folder: Path, parts: Parts, above: tuple[Path, ...]) -> Iterator[Parts
             yield (*parts, child.name)
 
 
-def _is_dicom(root: Path, parts: Parts) -> bool:
+def _is_bare_dicom(root: Path, parts: Parts) -> bool:
     """Scanners name files IM0001 or 1.2.840.7, so a file without a real extension is looked into."""
     _, dot, suffix = parts[-1].rpartition(".")
-    if (dot and suffix.isalpha()) or parts[-1].upper() == "DICOMDIR":
+    if (dot and suffix.isalpha() and suffix.lower() not in ("dic", "img")) or parts[-1].upper() == "DICOMDIR":
         return False
     try:
         return kind_of(root.joinpath(*parts)) == "dicom"

@@ -155,7 +155,7 @@ def _shown(shade: np.ndarray, dataset: Dataset) -> np.ndarray:
 
 
 def _from_16_bits(colours: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """Some scanners put 8-bit colours in a 16-bit palette. The palette tells, so no picture's content does."""
+    """Some scanners put 8-bit colours in a 16-bit palette. The palette decides, never the picture."""
     palette = apply_color_lut(np.arange(2**dataset.BitsStored, dtype=np.uint16), dataset)
     return (colours >> 8 if palette.max() > 255 else colours).astype(np.uint8)
 

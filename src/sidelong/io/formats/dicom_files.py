@@ -1,8 +1,9 @@
 """Opening DICOM files: what they hold, their stored pixels, and the attributes of each frame."""
 
 import warnings
+import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
@@ -12,6 +13,7 @@ from pydicom.multival import MultiValue
 from pydicom.pixels import pixel_array
 
 from sidelong.errors import UnreadableError
+from sidelong.io import limits
 from sidelong.io.formats.base import reading
 from sidelong.io.formats.dicom_codecs import plugin_for
 from sidelong.io.geometry import Plane
@@ -20,6 +22,7 @@ from sidelong.io.geometry import Plane
 warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\b")
 
 _SEGMENTATIONS = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7")  # the second is a label map
+_META_START, _META_BYTES = 144, 4096  # after the preamble and the length; and ample for all of it
 _SYNTAXES = {  # by (implicit VR, little endian)
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
@@ -27,8 +30,8 @@ _SYNTAXES = {  # by (implicit VR, little endian)
 }
 
 
-def role(path: Path) -> Literal["image", "segmentation", "other"]:
-    """What a file holds, by its storage class. One that does not say counts as an image."""
+def role(path: Path) -> str:
+    """image, segmentation, or the name of another storage class. A file that does not say is an image."""
     try:
         with reading():
             try:
@@ -41,14 +44,30 @@ def role(path: Path) -> Literal["image", "segmentation", "other"]:
         return "segmentation"
     named = isinstance(kind, uid.UID) and kind.name != kind
     pictured = named and any(word in kind.name for word in ("Image", "Volume", "Parametric Map"))
-    return "image" if pictured or not named else "other"
+    return "image" if pictured or not named else kind.name.removesuffix(" Storage")
 
 
 def open_dataset(path: Path, *, pixels: bool = False) -> Dataset:
+    _check_inflated_size(path)
     dataset = dcmread(path, force=True, stop_before_pixels=not pixels)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         dataset.file_meta.TransferSyntaxUID = _SYNTAXES[dataset.original_encoding]  # type: ignore[index]
     return dataset
+
+
+def _check_inflated_size(path: Path) -> None:
+    """pydicom inflates a deflated file whole, even to read its header."""
+    with path.open("rb") as file:
+        if uid.DeflatedExplicitVRLittleEndian.encode() not in file.read(_META_BYTES):
+            return
+        meta = read_file_meta_info(path)
+        if not meta.TransferSyntaxUID.is_deflated:
+            return
+        file.seek(_META_START + meta.FileMetaInformationGroupLength)
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (piece := file.read(16_384)):
+            if (size := size + len(inflater.decompress(piece))) > limits.INFLATED_BYTES:
+                raise UnreadableError(f"it inflates past the limit of {limits.INFLATED_BYTES // 10**6} MB")
 
 
 def frame_count(dataset: Dataset) -> int:

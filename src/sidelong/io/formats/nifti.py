@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import nibabel
 import numpy as np
 
-from sidelong.errors import UnreadableError, require
+from sidelong.errors import UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats.base import FileSample, Header, depth_of, remembered
 from sidelong.io.geometry import Plane
@@ -90,7 +91,7 @@ def probe(path: Path) -> NiftiHeader:
 
 
 def slabs(path: Path) -> Iterator[tuple[int, np.ndarray]]:
-    """The first volume in pieces along its last axis, each with its first index, in one pass over the file."""
+    """The first volume in pieces along its last axis, each with its first index, in one pass."""
     image = _open(path)
     size = _size(image)
     limits.check_size(*size)
@@ -113,7 +114,7 @@ def _slices(path: Path, axis: int, taken: tuple[int, ...]) -> np.ndarray:
 
 
 def _open(path: Path) -> Any:
-    image = require("nibabel", "nibabel", "Reading NIfTI").load(path, mmap=False, keep_file_open=True)
+    image: Any = nibabel.load(path, mmap=False, keep_file_open=True)
     if image.ndim < 2:
         raise UnreadableError("it holds no picture")
     return image
@@ -125,7 +126,7 @@ def _size(image: Any) -> tuple[int, ...]:
 
 def _view(affine: np.ndarray, size: tuple[int, ...]) -> View:
     """Slices as they were acquired where the spacing tells, and otherwise axial."""
-    turned = require("nibabel", "nibabel", "Reading NIfTI").io_orientation(affine).astype(int)
+    turned = nibabel.io_orientation(affine).astype(int)
     along = np.argsort(turned[:, 0]).tolist()  # the array axis nearest each of the patient's axes
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     through = along[2]

@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP, WebP and the other everyday formats."""
 
+import warnings
 from dataclasses import dataclass
 from io import SEEK_END, BytesIO
 from pathlib import Path
@@ -12,6 +13,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats.base import FileSample, Header, upright, without_alpha
+
+# Pillow warns from 89 million pixels on. `limits.check_size` decides here.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 _FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "JPEG2000", "PPM")
 _ENDINGS = {"PNG": b"IEND", "JPEG": b"\xff\xd9"}
@@ -50,9 +54,7 @@ def open_image(file: BinaryIO) -> Image.Image:
     except UnidentifiedImageError:
         raise UnreadableError("it is damaged, or not an image in a supported format") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UnreadableError(
-            f"it is past the limit of {limits.PIXELS:,} pixels; a TIFF can be read by region instead, with --regions"
-        ) from None
+        raise UnreadableError(f"it is past the limit of {limits.PIXELS:,} pixels; {limits.ADVICE}") from None
     limits.check_size(*image.size)
     return image
 

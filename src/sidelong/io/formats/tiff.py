@@ -13,13 +13,15 @@ from sidelong.errors import UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats.base import FileSample, Header, depth_of, upright, without_alpha
 
+LARGE = 2048  # pixels along the longer side
 _MICRONS = {2: 25_400.0, 3: 10_000.0, 4: 1_000.0, 5: 1.0}  # in each ResolutionUnit
 _COARSEST_MICROSCOPE = 20.0  # µm per pixel; beyond it the tag is a printing default, such as 300 dpi
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TiffHeader(Header):
-    is_slide: bool = False  # made to be read by region
+    is_tiled: bool = False
+    is_slide: bool = False  # a large pyramid, or too large to read whole
     microns: float | None = None  # per pixel
     digest: str = ""
 
@@ -47,7 +49,9 @@ def probe(path: Path) -> TiffHeader:
             frames=len(_frames(file)),
             depth=None if page.photometric == PHOTOMETRIC.PALETTE else depth_of(page.dtype),
             orientation=orientation,
-            is_slide=page.is_tiled and (len(levels(file)) > 1 or width * height > limits.PIXELS),
+            is_tiled=page.is_tiled,
+            is_slide=width * height > limits.PIXELS
+            or (max(width, height) >= LARGE and len(levels(file)) > 1),
             microns=_microns(page),
         )
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.io import limits
+from sidelong.io.annotations.files import SUFFIXES
+from sidelong.io.dataset import Skipped
 from sidelong.io.formats import dicom_files
 from sidelong.io.formats.base import Header, reading
 from sidelong.io.formats.detect import kind_of
 from sidelong.io.formats.nifti import NiftiHeader
 from sidelong.io.labels import key, listed
-from sidelong.io.lesions import segmentations, volumes
+from sidelong.io.lesions import drawn, segmentations, volumes
 from sidelong.io.lesions.pictures import MaskFile, Union, check_fit
 from sidelong.io.lesions.slides import SlideMask
 from sidelong.io.probe import probe
@@ -23,10 +25,16 @@ from sidelong.progress import track
 
 def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str], log: Log) -> list[Item]:
     """Check each mask's header against its image's. Returns the samples whose masks can all be opened."""
-    users = defaultdict(list)
+    users: dict[Path, list[Item]] = defaultdict(list)
+    annotated: dict[Path, list[Item]] = defaultdict(list)
     for item in items:
         for path in item.entry.masks:
-            users[path].append(item)
+            (annotated if path.suffix.lower() in SUFFIXES else users)[path].append(item)
+    if annotated:
+        matched = drawn.named_as_masks(annotated)
+        unreadable = matched.keys() - drawn.place(items, matched, categories, log).keys()
+    else:
+        unreadable = set()
     segmented = []
     broken = {}
     for path, own in track(users.items(), "Reading mask headers", len(users)) if users else ():
@@ -45,16 +53,18 @@ def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str],
         if isinstance(header, NiftiHeader):
             _add(own, volumes.place(path, header, own, values, log))
         else:
-            _add(own, [_picture(path, header, item, values) for item in own])
-    segmented += _found_beside([path for path in listing.segmentations if path not in users], items, log)
+            _add(own, [_picture(path, header, item, values, log) for item in own])
+    segmented += _found_beside(
+        {path: name for path, name in listing.segmentations.items() if path not in users}, items, log
+    )
     _attach_segments(segmented, categories)
-    if categories and not users and not segmented:
+    if categories and not (users or annotated or segmented):
         raise InputError(
             f"--categories chooses among annotations or masks, and {listing.table.name} has none."
         )
     for entry, error in broken.values():
         log.skip(entry, error)
-    return [item for item in items if item.entry.name not in broken]
+    return [item for item in items if item.entry.name not in broken and item.entry.name not in unreadable]
 
 
 def _add(items: Sequence[Item], lesions: Sequence[Lesion]) -> None:
@@ -62,12 +72,17 @@ def _add(items: Sequence[Item], lesions: Sequence[Lesion]) -> None:
         item.lesion = Union((*item.lesion.parts, lesion) if isinstance(item.lesion, Union) else (lesion,))
 
 
-def _picture(path: Path, mask: Header, item: Item, values: tuple[int, ...]) -> Lesion:
+def _picture(path: Path, mask: Header, item: Item, values: tuple[int, ...], log: Log) -> Lesion:
     image, name = item.header, item.entry.name
     stored = (mask.width, mask.height) if mask.orientation > 4 else (mask.height, mask.width)
-    check_fit(
+    turn = check_fit(
         f"The mask {path}", stored, mask.orientation, name, (image.height, image.width), image.orientation
     )
+    if turn == 1 != image.orientation and (image.orientation <= 4 or image.width == image.height):
+        log.warn(
+            "Some images are turned by an EXIF tag that their masks lack. The masks are taken to show them "
+            "as turned; check this with sidelong inspect."
+        )
     if item.sample.region:
         return SlideMask(
             path, (mask.width / image.width, mask.height / image.height), values, item.sample.region
@@ -83,7 +98,7 @@ def _picture(path: Path, mask: Header, item: Item, values: tuple[int, ...]) -> L
 
 def _values(categories: Sequence[str], listing: Listing) -> tuple[int, ...]:
     known = listing.category_values
-    names = [name.casefold() for name in listed(categories, known)]
+    names = [key(name) if key(name) in known else name for name in listed(categories, known)]
     if unknown := [name for name in names if name not in known and not name.isdecimal()]:
         named = f", or the names {some(known, 12)}" if known else ""
         raise InputError(f"--categories {unknown[0]} is not a mask value. Give whole numbers{named}.")
@@ -91,18 +106,21 @@ def _values(categories: Sequence[str], listing: Listing) -> tuple[int, ...]:
 
 
 def _found_beside(
-    paths: list[Path], items: list[Item], log: Log
+    paths: dict[Path, str], items: list[Item], log: Log
 ) -> list[tuple[segmentations.Segmentation, list[Item]]]:
     found = []
-    for path in paths:
+    for path, name in paths.items():
         try:
             with reading():
                 found.append(segmentations.read(path))
         except UnreadableError as error:
-            log.note(f"The segmentation {path} was not used: {error}.")
+            log.unused.append(Skipped(name, f"it is a segmentation, and {error}"))
     pairs = list(zip(found, segmentations.owners(found, items), strict=True))
-    if strays := [each.path for each, own in pairs if not own]:
-        log.note(f"No image matches {count(len(strays), 'segmentation')}: {some(strays)}.")
+    log.unused += [
+        Skipped(paths[each.path], "it is a segmentation of none of the images")
+        for each, own in pairs
+        if not own
+    ]
     return [(each, own) for each, own in pairs if own]
 
 

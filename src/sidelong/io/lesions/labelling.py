@@ -48,7 +48,7 @@ def note_missing_masks(items: Sequence[Item], log: Log) -> None:
     masked = Counter(item.label for item in items if item.lesion is not None)
     for label in sorted(masked)[:20]:
         if bare := sorted({item.entry.name for item in items if item.lesion is None and item.label == label}):
-            log.note(
+            log.warn(
                 f"In {label}, {masked[label]:,} images have a mask and {len(bare):,} have none "
                 f"({some(bare, 2)}). Any lesion in those stays in view."
             )

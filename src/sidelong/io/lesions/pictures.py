@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from sidelong.errors import InputError
-from sidelong.io.formats import raster, tiff
+from sidelong.io.formats import dicom_files, raster, tiff
 from sidelong.io.formats.base import reading, upright
 from sidelong.io.formats.detect import kind_of
 from sidelong.io.sample import Lesion
@@ -47,7 +47,7 @@ class Union:
 def check_fit(
     subject: str, stored: tuple[int, ...], own: int, image: str, shape: tuple[int, int], images: int
 ) -> int:
-    """The EXIF turn that lays a mask over its upright image: its `own` or the `images`. Refuses another shape.
+    """The EXIF turn, its `own` or the `images`, that lays a mask over its upright image.
 
     A mask is taken as a viewer shows it. Where that cannot fit, it was drawn on the image's stored pixels.
     """
@@ -97,7 +97,11 @@ def _has_soft_edges(level: np.ndarray) -> bool:
 
 
 def read_mask(path: Path, frame: int | None, values: tuple[int, ...]) -> tuple[np.ndarray, int]:
-    if kind_of(path) == "tiff":
+    """A mask picture's region as it is stored, and its EXIF code."""
+    kind = kind_of(path)
+    if kind == "dicom":
+        return foreground(np.atleast_3d(dicom_files.read_frame(path, frame)[0]), values), 1
+    if kind == "tiff":
         pixels, orientation = tiff.decode(path, frame, indices=bool(values))
         return foreground(pixels, values), orientation
     content = path.read_bytes()

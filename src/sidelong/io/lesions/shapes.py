@@ -23,7 +23,10 @@ class Polygon:
 
     @classmethod
     def of(cls, *rings: Any) -> "Polygon":
-        points = tuple(np.array(ring, float).reshape(-1, 2) for ring in rings)
+        numbers = [np.array(ring, float) for ring in rings]
+        if any(ring.size % 2 or ring.shape[1:] not in ((), (2,)) for ring in numbers):
+            raise ValueError("a polygon's coordinates are not pairs of x and y")
+        points = tuple(ring.reshape(-1, 2) for ring in numbers)
         if not all((np.abs(ring) < 1e9).all() for ring in points):
             raise ValueError("a coordinate is missing or not a usable number")
         outline = points[0] if points and len(points[0]) else np.zeros((1, 2))
@@ -32,6 +35,13 @@ class Polygon:
     @classmethod
     def box(cls, x0: float, y0: float, x1: float, y1: float) -> "Polygon":
         return cls.of([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+
+    @classmethod
+    def ellipse(cls, x0: float, y0: float, x1: float, y1: float) -> "Polygon":
+        angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+        return cls.of(
+            (np.column_stack([np.cos(angles), np.sin(angles)]) + 1) / 2 * (x1 - x0, y1 - y0) + (x0, y0)
+        )
 
     def area(self) -> float:
         """Of the triangles that fan out from the first corner: 0 for a point or a straight line alone."""
@@ -56,29 +66,37 @@ class Polygon:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Runs:
-    """A mask of the whole image in COCO's compressed run lengths."""
+    """A mask of the whole image, as COCO has it: runs of background and lesion in turn, down the columns."""
 
-    counts: bytes
+    lengths: np.ndarray
     height: int
     width: int
 
+    @classmethod
+    def of(cls, region: np.ndarray) -> "Runs":
+        changes = np.flatnonzero(np.diff(region.ravel("F"), prepend=False))
+        return cls(np.diff(changes, prepend=0, append=region.size), *region.shape)
+
     def area(self) -> float:
-        return float(_coco().area(self._encoded()))
+        return float(self.lengths[1::2].sum())
 
     def meets(self, x0: float, y0: float, x1: float, y1: float) -> bool:
         return True
 
     def paint(self, region: np.ndarray, view: tuple[float, ...]) -> None:
         x0, y0, x1, y1 = map(round, view)
-        region |= resized(_coco().decode(self._encoded())[y0:y1, x0:x1] > 0, *region.shape)
+        whole = (
+            np.repeat(np.arange(len(self.lengths)) % 2 == 1, self.lengths).reshape(self.width, self.height).T
+        )
+        region |= resized(whole[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], *region.shape)
 
-    def _encoded(self) -> dict[str, Any]:
-        return {"size": [self.height, self.width], "counts": self.counts}
+
+Shape = Polygon | Runs
 
 
 @dataclass(frozen=True, slots=True)
 class Shapes:
-    shapes: tuple[Polygon | Runs, ...]
+    shapes: tuple[Shape, ...]
     view: tuple[float, ...]  # the box that the sample shows, in the shapes' coordinates
     turn: int = 1  # the EXIF code that lays them over the upright image
 
@@ -114,9 +132,3 @@ def _winding(ring: np.ndarray, height: int, width: int) -> np.ndarray:
         x = xa[edge] + (centres[row] - ya[edge]) / (yb - ya)[edge] * (xb - xa)[edge]
         np.add.at(steps, (row, np.ceil(x - 0.5).clip(0, width).astype(int)), np.where(yb > ya, 1, -1)[edge])
     return steps.cumsum(axis=1, dtype=np.int16)[:, :width]
-
-
-def _coco() -> Any:
-    from pycocotools import mask
-
-    return mask

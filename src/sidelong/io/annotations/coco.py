@@ -1,0 +1,78 @@
+"""COCO: boxes, polygons and both forms of run-length mask."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sidelong.io import limits
+from sidelong.io.annotations.drawings import Drawing, coordinate, stated_size
+from sidelong.io.lesions.shapes import Polygon, Runs
+
+
+def read(document: dict[str, Any], path: Path) -> list[Drawing]:
+    names = {_id(each["id"]): each["name"] for each in document.get("categories") or []}
+    drawings = {
+        _id(image["id"]): Drawing(
+            path, "COCO", str(image["file_name"]), stated_size(image.get("width"), image.get("height"))
+        )
+        for image in document["images"]
+    }
+    if len(drawings) < len(document["images"]):
+        raise ValueError("two of its images have the same id")
+    for annotation in document["annotations"]:
+        image, category = _id(annotation["image_id"]), _id(annotation["category_id"])
+        if image not in drawings:
+            raise ValueError(f"an annotation is for the image id {image}, which it does not list")
+        for shape in _shapes(annotation, drawings[image]):
+            drawings[image].add(names.get(category, category), shape)
+    return list(drawings.values())
+
+
+def _id(value: object) -> str:
+    return str(value).strip().removesuffix(".0")
+
+
+def _shapes(annotation: dict[str, Any], drawing: Drawing) -> list[Polygon] | list[Runs]:
+    outline = annotation.get("segmentation")
+    if isinstance(outline, dict):
+        return [_runs(outline, drawing)]
+    if outline and not isinstance(outline[0], list):  # one polygon, not wrapped in a list
+        outline = [outline]
+    if polygons := [polygon for ring in outline or [] if (polygon := Polygon.of(ring)).area()]:
+        return polygons
+    x, y, width, height = map(coordinate, annotation.get("bbox") or (0, 0, 0, 0))
+    return [Polygon.box(x, y, x + max(width, 0), y + max(height, 0))]
+
+
+def _runs(encoded: dict[str, Any], drawing: Drawing) -> Runs:
+    height, width = map(int, encoded["size"])
+    limits.check_size(width, height)
+    drawing.size = drawing.size or (width, height)
+    if drawing.size != (width, height):
+        raise ValueError(f"a run-length mask of {drawing.stated} has another size than the image")
+    counts = encoded["counts"]
+    lengths = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
+    if (lengths < 0).any() or lengths.sum() != height * width:
+        raise ValueError(f"a run-length mask of {drawing.stated} does not fill the image")
+    return Runs(lengths.astype(np.uint32), height, width)
+
+
+def _unpacked(text: str) -> list[int]:
+    """The run lengths in COCO's compressed form.
+
+    pycocotools does not expose them, so could not tell a damaged string from a whole one. Each number is
+    signed, five bits to a character, lowest first; from the fourth on it is added to the last but one.
+    """
+    lengths: list[int] = []
+    value = shift = 0
+    for character in text:
+        code = ord(character) - 48
+        if not 0 <= code < 64 or shift > 35:
+            raise ValueError("a run-length mask is damaged")
+        value, shift = value | (code & 31) << shift, shift + 5
+        if not code & 32:
+            value -= 1 << shift if code & 16 else 0
+            lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
+            value = shift = 0
+    return lengths

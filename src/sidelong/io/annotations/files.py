@@ -1,0 +1,113 @@
+"""Finding annotation files, and telling their formats apart by content."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+from defusedxml import DefusedXmlException, ElementTree
+
+from sidelong.errors import InputError, UnreadableError
+from sidelong.io import limits
+from sidelong.io.annotations import coco, geojson, labelme, slide_xml, voc, yolo
+from sidelong.io.annotations.drawings import Drawing
+from sidelong.io.formats.base import reading
+from sidelong.io.walk import files_under
+from sidelong.progress import track
+
+SUFFIXES = (".json", ".geojson", ".xml", ".txt")
+FORMATS = "COCO, VOC, YOLO, LabelMe, GeoJSON, ASAP or ImageScope"
+_CLASS_LISTS = ("*.yaml", "*.yml", "classes.txt", "*.names", "_darknet.labels")
+_XML = {
+    "annotation": voc.read,
+    "ASAP_Annotations": slide_xml.read_asap,
+    "Annotations": slide_xml.read_imagescope,
+}
+
+
+def read_all(path: Path) -> list[Drawing]:
+    """The drawings in a file, or in every annotation file under a folder."""
+    if not path.exists():
+        raise InputError(f"--annotations {path} does not exist. Give a file or folder of {FORMATS}.")
+    if path.suffix.lower() in (".yaml", ".yml"):  # a YOLO dataset's own description
+        path = path.parent
+    if path.is_dir():
+        found = (path.joinpath(*parts) for parts in files_under(path))
+        return read_files([file for file in found if file.suffix.lower() in SUFFIXES])
+    drawings = read_files([path])
+    if drawings and drawings[0].problem:
+        raise InputError(f"The annotations {path} cannot be used: {drawings[0].problem}.")
+    return drawings
+
+
+def read_files(paths: list[Path]) -> list[Drawing]:
+    """A file that cannot be read gives one drawing, which says why."""
+
+    @cache
+    def classes(folder: Path, levels: int = 3) -> yolo.Classes:
+        for path in (path for pattern in _CLASS_LISTS for path in sorted(folder.glob(pattern))):
+            with reading(f"the class list {path.name}"):
+                if (found := yolo.read_classes(_text(path), path)).names:
+                    return found
+        return classes(folder.parent, levels - 1) if levels else yolo.Classes({})
+
+    drawings = []
+    for path in track(paths, "Reading annotations", len(paths)):
+        is_yolo = path.suffix.lower() == ".txt"
+        try:
+            with reading():
+                text = _text(path)
+                if is_yolo and not text.startswith(("<", "{", "[")):
+                    drawings.append(yolo.read(text, path, classes(path.parent)))
+                else:
+                    drawings += _structured(text, path)
+        except UnreadableError as error:
+            drawings.append(Drawing(path, "YOLO" if is_yolo else "", problem=str(error)))
+    return drawings
+
+
+def _text(path: Path) -> str:
+    if path.exists() and not path.is_file():
+        raise UnreadableError("it is not a file")
+    if path.stat().st_size > limits.ANNOTATION_BYTES:
+        raise UnreadableError(f"it is past the limit of {limits.ANNOTATION_BYTES // 10**6} MB; split it")
+    content = path.read_bytes()
+    text = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=2
+    ).best()
+    if text is None:
+        raise UnreadableError("it is not text")
+    return str(text).strip("\ufeff\x1a \t\r\n")
+
+
+def _structured(text: str, path: Path) -> list[Drawing]:
+    try:
+        if text.startswith("<"):
+            root = ElementTree.fromstring(text)
+            read = _XML.get(root.tag.rpartition("}")[2])
+            drawings = [read(root, path)] if read else None
+        elif text.startswith(("{", "[")):
+            drawings = _json(json.loads(text), path)
+        else:
+            drawings = None
+    except DefusedXmlException:
+        raise UnreadableError("it declares XML entities, which are never expanded") from None
+    except RecursionError:
+        raise UnreadableError("it is nested too deeply") from None
+    except KeyError as error:
+        raise UnreadableError(f"an entry in it lacks the field {error}") from None
+    if drawings is None:
+        raise UnreadableError(f"it is not {FORMATS}" if text else "the file is empty")
+    return drawings
+
+
+def _json(document: Any, path: Path) -> list[Drawing] | None:
+    if isinstance(document, dict) and "images" in document and "annotations" in document:
+        return coco.read(document, path)
+    if isinstance(document, dict) and "shapes" in document:
+        return [labelme.read(document, path)]
+    objects = document if isinstance(document, list) else [document]
+    if all(isinstance(each, dict) and each.get("type") in geojson.TYPES for each in objects):
+        return [geojson.read(objects, path)]
+    return None

@@ -1,0 +1,154 @@
+"""Giving each sample the lesion, and perhaps the label, that its annotations describe."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sidelong.errors import InputError
+from sidelong.io.annotations.drawings import Drawing
+from sidelong.io.annotations.files import FORMATS, read_all, read_files
+from sidelong.io.annotations.matching import match
+from sidelong.io.formats.nifti import NiftiHeader
+from sidelong.io.labels import NO_LESION, key, listed, unified
+from sidelong.io.lesions.pictures import Union, check_fit
+from sidelong.io.lesions.shapes import Shape, Shapes
+from sidelong.io.records import Entry, Item, Listing, Log
+from sidelong.io.wording import count, some, tally
+
+Matched = dict[str, list[Drawing]]  # by the image's name
+
+
+def attach_annotations(
+    items: list[Item], listing: Listing, path: Path, categories: Sequence[str], log: Log, *, label: bool
+) -> list[Item]:
+    """Returns the samples whose annotations can be read. With `label`, each is labelled by its categories."""
+    drawings = read_all(path.expanduser())
+    matched, strays = match(drawings, listing.entries)
+    if not any(not drawing.problem for own in matched.values() for drawing in own):
+        raise _nothing_matches(path, drawings, listing)
+    # A folder may hold any other text file; one that does not parse and has no image is not YOLO's.
+    broken = [each for each in strays if each.problem and each.format != "YOLO"]
+    strays = [each for each in strays if not each.problem]
+    if broken:
+        log.warn(f"Not used: {some(each.source for each in broken)}. Of the first, {broken[0].problem}.")
+    if strays:
+        names = [each.source.name if each.is_sidecar else each.stated for each in strays]
+        log.warn(f"No image matches the annotations for {some(names)}.")
+    if twice := [name for name, own in matched.items() if len(own) > 1]:
+        log.note(f"Annotated more than once, and given all the shapes: {some(twice)}.")
+    formats = sorted({drawing.format for own in matched.values() for drawing in own if not drawing.problem})
+    empty = sum(not any(each.shapes or each.problem for each in own) for own in matched.values())
+    log.note(
+        f"{some(formats)} annotations match {count(len(matched), 'image')}; {empty:,} of them have no shape."
+    )
+
+    labels = place(items, matched, categories, log)
+    items = [item for item in items if item.entry.name in labels or item.entry.name not in matched]
+    unmatched = {item.entry.name: item.entry for item in items if item.entry.name not in matched}
+    # Most tools write nothing for an image without a lesion. Where this one does, or some annotations
+    # have lost their image, silence cannot be taken to mean that.
+    silence_is_none = not (empty or strays or broken) and (
+        formats == ["YOLO"] or len(set(labels.values())) == 1
+    )
+    if unmatched and not (label and silence_is_none):
+        log.warn(f"No annotation matches {count(len(unmatched), 'image')}: {some(unmatched)}.")
+    if not label:
+        return items
+    log.note(f"Labels follow from the annotations: each image's categories, or {NO_LESION}.")
+    if unmatched and silence_is_none:
+        log.note(f"Taken to have no lesion, since nothing annotates them: {count(len(unmatched), 'image')}.")
+    elif unmatched:
+        for entry in unmatched.values():
+            log.skip(entry, "no annotation matches it, so its label is unknown")
+        items = [item for item in items if item.entry.name in labels]
+    for item in items:
+        item.label, item.lesion = labels.get(item.entry.name, NO_LESION), item.lesion or Union()
+    return items
+
+
+def named_as_masks(users: dict[Path, list[Item]]) -> Matched:
+    """The drawings in annotation files that a manifest gives in its mask column."""
+    by_file: dict[Path, list[Drawing]] = {}
+    for drawing in read_files(list(users)):
+        by_file.setdefault(drawing.source, []).append(drawing)
+    matched: Matched = {}
+    for path, drawings in by_file.items():
+        entries = {item.entry.name: item.entry for item in users[path]}
+        own = (
+            dict.fromkeys(entries, drawings)
+            if drawings[0].is_sidecar
+            else match(drawings, entries.values())[0]
+        )
+        for name, found in own.items():
+            matched.setdefault(name, []).extend(found)
+    return matched
+
+
+def place(items: Sequence[Item], matched: Matched, categories: Sequence[str], log: Log) -> dict[str, str]:
+    """Add the chosen shapes to each sample's lesion. Returns a label for each image that could be read."""
+    found = [category for own in matched.values() for drawing in own for category, _ in drawing.shapes]
+    spelling = dict(zip(map(key, found), unified(found), strict=True))
+    asked = listed(categories, spelling)
+    if unknown := [name for name in asked if key(name) not in spelling]:
+        raise InputError(
+            f"--categories {unknown[0]} is not among the annotations, which have {tally(found)}."
+        )
+    wanted = set(map(key, asked)) or set(spelling)
+    if len(spelling) > 1:
+        counted = some(sorted(spelling[name] for name in wanted), 12) if asked else "all; see --categories"
+        log.note(f"The shapes' categories are {tally(unified(found))}. Counted as the lesion: {counted}.")
+
+    labels: dict[str, str] = {}
+    failed: dict[str, tuple[Entry, Drawing]] = {}
+    flat, scaled = set(), set()
+    for item in items:
+        name, own = item.entry.name, matched.get(item.entry.name, [])
+        if broken := [drawing for drawing in own if drawing.problem]:
+            failed[name] = item.entry, broken[0]
+        elif own:
+            parts = list(item.lesion.parts) if isinstance(item.lesion, Union) else []
+            for drawing in own:
+                chosen = [shape for category, shape in drawing.shapes if key(category) in wanted]
+                parts.append(lesion := _lesion(drawing, chosen, item))
+                if len(lesion.shapes) < len(chosen):
+                    flat.add(name)
+                if drawing.size and sorted(drawing.size) != sorted((item.header.width, item.header.height)):
+                    scaled.add(name)
+            item.lesion = Union(tuple(parts))
+            present = {key(category) for drawing in own for category, _ in drawing.shapes} & wanted
+            labels[name] = (
+                "|".join(sorted(spelling[category] or category for category in present)) or NO_LESION
+            )
+    for entry, drawing in failed.values():
+        log.skip(entry, f"its annotations {drawing.source.name}: {drawing.problem}")
+    if flat:
+        log.warn(
+            f"Degenerate shapes, with no area or outside the picture, hide nothing in {some(sorted(flat), 5)}."
+        )
+    if scaled:
+        log.note(f"Annotations drawn at another size were scaled to fit {some(sorted(scaled))}.")
+    return labels
+
+
+def _lesion(drawing: Drawing, shapes: list[Shape], item: Item) -> Shapes:
+    image, name = item.header, item.entry.name
+    if isinstance(image, NiftiHeader):
+        raise InputError(
+            f"{drawing.source} holds flat shapes, but {name} is a volume. Give it a label volume."
+        )
+    width, height = (1, 1) if drawing.is_relative else drawing.size or (image.width, image.height)
+    turn = 1
+    if drawing.size and shapes:
+        subject = f"The picture annotated in {drawing.source}"
+        turn = check_fit(subject, (height, width), 1, name, (image.height, image.width), image.orientation)
+    view = (0, 0, width, height)
+    return Shapes(tuple(shape for shape in shapes if shape.area() and shape.meets(*view)), view, turn)
+
+
+def _nothing_matches(path: Path, drawings: list[Drawing], listing: Listing) -> InputError:
+    if readable := next((drawing for drawing in drawings if not drawing.problem), None):
+        return InputError(
+            f"The annotations in {path} match no image by name. They are for images such as "
+            f"{readable.stated or readable.source.stem}, and {listing.table.name} has {listing.entries[0].name}."
+        )
+    example = f" For example {drawings[0].source}: {drawings[0].problem}." if drawings else ""
+    return InputError(f"--annotations {path} holds no readable {FORMATS}.{example}")
