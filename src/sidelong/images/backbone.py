@@ -1,5 +1,6 @@
 """The frozen network that describes tiles."""
 
+import copy
 import hashlib
 import logging
 import threading
@@ -11,6 +12,7 @@ import timm
 import torch
 
 from sidelong.errors import InputError
+from sidelong.images import int8
 
 _GPU_BATCH = 2048  # tiles; halved whenever the device runs out of memory
 
@@ -66,33 +68,44 @@ class Backbone:
     The last stage is left out: it is costly, and has forgotten small marks.
     """
 
-    def __init__(self, name: str, size: int, device: torch.device, precision: str) -> None:
+    def __init__(self, name: str, size: int, device: torch.device) -> None:
         network, self._size = _early_stages(name, size)
         self.weights = _digest(network)
         self.width = 2 * sum(network.feature_info.channels())
-        self._device, self._dtype = device, getattr(torch, precision)
+        half = [precision] if (precision := pick_precision(device)) != "float32" else []
+        integers = ["int8"] if device.type == "cpu" and int8.suits(network) else []
+        self.precisions = [*half, *integers, "float32"]  # quickest first
+        self._device, self._network = device, network.eval()
         self._channels_last = str(getattr(network, "output_fmt", "NCHW")).endswith("NHWC")
         config = network.pretrained_cfg
         self._mean, self._spread = (
             torch.tensor(config[key], device=device).view(1, -1, 1, 1) * 255 for key in ("mean", "std")
         )
-        self._network = network.eval().to(device, self._dtype, memory_format=torch.channels_last)
+        self._runtimes: dict[str, tuple[Any, torch.dtype]] = {}
         self._batch = _GPU_BATCH
         self._turn = threading.Lock()
 
-    def __call__(self, tiles: np.ndarray) -> np.ndarray:
+    def __call__(self, tiles: np.ndarray, precision: str) -> np.ndarray:
         """(n, size, size, 3) uint8 to (n, width) float32."""
         batch = torch.from_numpy(tiles)
-        if self._device.type == "cpu":
-            return self._forward(batch)
         batch = batch.pin_memory() if self._device.type == "cuda" else batch
-        with self._turn:  # meanwhile the other threads decode the next batches
-            return self._in_batches(batch)
+        with self._turn:
+            if precision not in self._runtimes:
+                self._runtimes[precision] = self._runtime(precision)
+            if self._device.type != "cpu":  # meanwhile the other threads decode the next batches
+                return self._in_batches(batch, precision)
+        return self._forward(batch, precision)
 
-    def _in_batches(self, tiles: torch.Tensor) -> np.ndarray:
+    def _runtime(self, precision: str) -> tuple[Any, torch.dtype]:
+        if precision == "int8":
+            return int8.quantised(self._network, self._prepared), torch.float32
+        dtype = getattr(torch, precision)
+        return copy.deepcopy(self._network).to(self._device, dtype, memory_format=torch.channels_last), dtype
+
+    def _in_batches(self, tiles: torch.Tensor, precision: str) -> np.ndarray:
         while True:
             try:
-                return np.concatenate([self._forward(part) for part in tiles.split(self._batch)])
+                return np.concatenate([self._forward(part, precision) for part in tiles.split(self._batch)])
             except torch.OutOfMemoryError as error:
                 if self._batch == 1:
                     raise InputError(
@@ -100,14 +113,18 @@ class Backbone:
                     ) from error
                 self._batch //= 2
 
-    @torch.inference_mode()
-    def _forward(self, tiles: torch.Tensor) -> np.ndarray:
+    def _prepared(self, tiles: torch.Tensor) -> torch.Tensor:
         x = tiles.to(self._device, non_blocking=True).permute(0, 3, 1, 2).float()
+        return x.sub_(self._mean).div_(self._spread)
+
+    @torch.inference_mode()
+    def _forward(self, tiles: torch.Tensor, precision: str) -> np.ndarray:
+        network, dtype = self._runtimes[precision]
+        x = self._prepared(tiles)
         if x.shape[2] != self._size:
             x = torch.nn.functional.interpolate(x, self._size, mode="bilinear")
-        stages = self._network(x.sub_(self._mean).div_(self._spread).to(self._dtype))
         axes = (1, 2) if self._channels_last else (2, 3)
-        pooled = [pool for stage in stages for pool in (stage.amax(axes), stage.mean(axes))]
+        pooled = [pool for stage in network(x.to(dtype)) for pool in (stage.amax(axes), stage.mean(axes))]
         return torch.cat(pooled, dim=1).float().cpu().numpy()
 
 

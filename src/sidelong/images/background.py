@@ -21,7 +21,7 @@ Mode = Literal["dropped", "painted", "border"]
 MARGIN = 0.02  # around a lesion, as a share of the image's side
 _FEWEST_TILES = 0.1  # an image needs this share of its tiles, and two, to take part
 _LEAST_VISIBLE = 0.2  # of a painted tile
-# Dropping tiles gives way to painting when it would lose more images, or leave the typical image less, than this.
+# Painting takes over where dropping tiles would lose more images, or leave the typical one less, than this.
 _MOST_LOST, _TYPICAL_KEPT = 0.1, 1 / 3
 
 

@@ -41,8 +41,8 @@ class Scatter:
         offset = self.mean - centre
         return self.products / self.count - np.outer(self.mean, self.mean) + np.outer(offset, offset)
 
-    def shrunk(self, least: float = 0.0) -> np.ndarray:
-        """The covariance, shrunk towards a multiple of the identity by Ledoit and Wolf's amount, or by `least`."""
+    def shrunk(self) -> np.ndarray:
+        """The covariance, shrunk towards a multiple of the identity by Ledoit and Wolf's amount."""
         m, n, covariance = self.mean, self.count, self.about(self.mean)
         target = np.trace(covariance) / len(m) * np.eye(len(m))
         # E|u − m|⁴, expanded into the sums that we keep.
@@ -53,7 +53,7 @@ class Scatter:
             + 2 * (m @ m) * np.trace(self.products)
         ) / n - 3 * (m @ m) ** 2
         error, distance = (fourth - (covariance**2).sum()) / n, ((covariance - target) ** 2).sum()
-        amount = float(np.clip(error / distance, least, 1)) if distance > 0 else 1.0
+        amount = float(np.clip(error / distance, 0, 1)) if distance > 0 else 1.0
         return (1 - amount) * covariance + amount * target
 
 

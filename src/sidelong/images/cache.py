@@ -86,7 +86,7 @@ class Cache:
             lease.unlink(missing_ok=True)
 
     def trim(self, limit: float) -> None:
-        """Delete the entries unused for longest until `limit` bytes remain, sparing those of running audits."""
+        """Delete the stalest entries until `limit` bytes remain, sparing those of running audits."""
         spared_since = min(self._running_since(), default=float("inf")) - _CLOCK_SLACK
         entries = sorted(self._entries())
         excess = sum(size for _, size, _ in entries) - limit

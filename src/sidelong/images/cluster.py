@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -23,17 +23,20 @@ _BATCH = 8  # images for each task, so that scheduling costs little beside them
 
 
 @contextmanager
-def open_extractor(options: RunOptions, backbone: str, tiling: Tiling) -> Iterator[Extractor]:
+def open_extractor(
+    options: RunOptions, backbone: str, tiling: Tiling, prefer: str = ""
+) -> Iterator[Extractor]:
     """An extractor on threads, or on the cluster that the options ask for, whose cache entries are spared."""
     cache = Cache.default()
     backbone = str(Path(backbone).absolute()) if Path(backbone).is_dir() else backbone
+    create = partial(Describer.create, backbone, tiling, options.device, prefer)
     with cache.in_use():
         if not options.workers and not options.scheduler:
-            yield Extractor(Describer.create(backbone, tiling, options.device), cache)
+            yield Extractor(create(), cache)
             return
         distributed = require("distributed", '"dask[distributed]"', "--workers or --scheduler")
         with _connected(distributed, options) as client:
-            describer = _agreed(client, cache, backbone, tiling, options.device)
+            describer = _agreed(client, cache, create)
             ahead = max(64, 4 * sum(client.nthreads().values()))
             workers = Workers(client.get_executor(pure=False), ahead, _BATCH)
             try:
@@ -44,7 +47,7 @@ def open_extractor(options: RunOptions, backbone: str, tiling: Tiling) -> Iterat
                 distributed.comm.CommClosedError,
             ) as error:
                 raise InputError(
-                    f"The cluster gave up ({type(error).__name__}). Check that its scheduler is running and that "
+                    f"The cluster gave up ({type(error).__name__}). Check that its scheduler runs and that "
                     "its workers have enough memory, then run again; finished images are kept."
                 ) from error
 
@@ -76,20 +79,18 @@ def _connected(distributed: Any, options: RunOptions) -> Iterator[Any]:
         yield client
 
 
-def _agreed(client: Any, cache: Cache, backbone: str, tiling: Tiling, device: str) -> Describer:
-    """The describer of the first worker, which all others are held to: unlike arithmetic could mark a class."""
+def _agreed(client: Any, cache: Cache, create: Callable[[], Describer]) -> Describer:
+    """One worker's describer, which all are held to: unlike arithmetic could mark a class."""
     with tempfile.NamedTemporaryFile(dir=cache.folder) as token:
         try:
-            return client.submit(
-                _prepare, sidelong.__version__, token.name, backbone, tiling, device, pure=False
-            ).result()
+            return client.submit(_prepare, sidelong.__version__, token.name, create, pure=False).result()
         except ImportError as error:
             raise InputError(
                 f"A worker lacks a library ({error}). Install sidelong on every worker."
             ) from error
 
 
-def _prepare(version: str, token: str, backbone: str, tiling: Tiling, device: str) -> Describer:
+def _prepare(version: str, token: str, create: Callable[[], Describer]) -> Describer:
     if version != sidelong.__version__:
         raise InputError(f"A worker has sidelong {sidelong.__version__}. Install {version} on every worker.")
     if not Path(token).exists():
@@ -97,4 +98,4 @@ def _prepare(version: str, token: str, backbone: str, tiling: Tiling, device: st
             f"The workers cannot see the feature cache {Path(token).parent}. "
             "Point SIDELONG_CACHE at a disk that they share with this machine."
         )
-    return Describer.create(backbone, tiling, device)
+    return create()

@@ -59,7 +59,7 @@ def _encoded(name: str, cells: pa.StringArray) -> np.ndarray:
         return np.column_stack([*(np.maximum(ranks - knot, 0) * read for knot in _KNOTS), ~read])
     if len(distinct) > min(MOST_LEVELS, max(_FEW_VALUES, len(codes) // 2)):
         raise InputError(
-            f"--adjust cannot use {name!r}: it has {len(distinct):,} different values in {len(codes):,} images. "
+            f"--adjust cannot use {name!r}: it has {len(distinct):,} values in {len(codes):,} images. "
             f"Group them into at most {MOST_LEVELS}, or turn them into numbers. For patients, use --group."
         )
     return codes[:, None] == np.arange(len(distinct))

@@ -18,7 +18,7 @@ class Estimate:
 
 
 def auc(scores: np.ndarray, study: Study, rng: np.random.Generator) -> Estimate:
-    """The AUC with a 95% interval from resampling patients. With covariates, only like images are compared."""
+    """The AUC, with a 95% interval over patients. With covariates, only like images are compared."""
     _, unit = np.unique(study.units, return_inverse=True)
     count = unit.max() + 1
     groups = [

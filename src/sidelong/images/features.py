@@ -14,7 +14,7 @@ import torch
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.images import copies, regions, texture, tiles
-from sidelong.images.backbone import Backbone, pick_device, pick_precision
+from sidelong.images.backbone import Backbone, pick_device
 from sidelong.images.cache import Cache
 from sidelong.io.sample import Lesion, Sample
 
@@ -36,10 +36,13 @@ class Describer:
     arithmetic: str  # the library and instruction set
 
     @classmethod
-    def create(cls, backbone: str, tiling: tiles.Tiling, device: str = "auto") -> "Describer":
+    def create(
+        cls, backbone: str, tiling: tiles.Tiling, device: str = "auto", prefer: str = ""
+    ) -> "Describer":
+        """The precision is the quickest that the device has, unless it has the one to `prefer`."""
         chosen = pick_device(device)
-        precision = pick_precision(chosen)
-        network = _network(backbone, tiling.size, str(chosen), precision)
+        network = _network(backbone, tiling.size, str(chosen))
+        precision = prefer if prefer in network.precisions else network.precisions[0]
         arithmetic = f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
         width = network.width + len(texture.NAMES)
         return cls(backbone, tiling, str(chosen), precision, network.weights, width, arithmetic)
@@ -51,7 +54,7 @@ class Describer:
 
     def network(self) -> Backbone:
         with _loading:
-            network = _network(self.backbone, self.tiling.size, self.device, self.precision)
+            network = _network(self.backbone, self.tiling.size, self.device)
         if network.weights != self.weights:
             raise InputError(
                 f"The weights of {self.backbone} differ between workers. Give all the same ones."
@@ -104,7 +107,7 @@ def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen
         except UnreadableError as error:
             results.append(str(error))
     if fresh:
-        deep = describer.network()(np.concatenate([cut for _, _, cut in fresh]))
+        deep = describer.network()(np.concatenate([cut for _, _, cut in fresh]), describer.precision)
         for key, entry, cut in fresh:
             own, deep = np.split(deep, [len(cut)])
             entry["features"] = np.hstack([own, entry["features"]]).clip(-6e4, 6e4).astype(np.float16)
@@ -133,5 +136,5 @@ def _measure(pixels: np.ndarray, tiling: tiles.Tiling) -> tuple[dict[str, np.nda
 
 
 @lru_cache(maxsize=2)
-def _network(name: str, size: int, device: str, precision: str) -> Backbone:
-    return Backbone(name, size, torch.device(device), precision)
+def _network(name: str, size: int, device: str) -> Backbone:
+    return Backbone(name, size, torch.device(device))

@@ -59,7 +59,7 @@ class Standardised:
 def fit(x: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
     """Weights and offset of a ridge regression that leans on the features most correlated with `target`.
 
-    The prediction is of the target's departure from its mean, so that it carries no trace of a fold's balance.
+    The prediction is of the target's departure from its mean, so it carries no trace of a fold's balance.
     """
     centre = x.mean(axis=0)
     x, target = x - centre, (target - target.mean()).astype(np.float32)

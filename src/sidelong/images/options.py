@@ -38,7 +38,7 @@ class AuditOptions(RunOptions):
     backbone: str | None = None
     """A timm model's name, or a folder with its config.json and model.safetensors. Default: ResNet-18."""
     adjust: tuple[str, ...] = ()
-    """Ask what the background predicts beyond these columns, with commas. The word none adjusts for nothing."""
+    """Ask what the background predicts beyond these columns, with commas. none turns adjustment off."""
     margin: float = 0.02
     """How much to hide around each lesion, as a share of the image's side."""
     most_auc: float = 0.65

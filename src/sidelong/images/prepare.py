@@ -123,7 +123,7 @@ def _skipped(dataset: Dataset, row: int, reason: str) -> Skipped:
 
 
 def _lost(dataset: Dataset, in_class: np.ndarray, audited: np.ndarray) -> float:
-    """The share of a class that takes no part. A file that never opened counts as a typical one of its class."""
+    """The share of a class that takes no part. A file that never opened counts as a typical one."""
     members = np.flatnonzero(in_class)
     labels = {dataset.labels[row] for row in members}
     files = len({dataset.samples[row].name for row in members})

@@ -52,6 +52,7 @@ def weakest_cue(case: Case) -> str:
     if share is None:
         return f"{sizes}, even a cue in every image of one class could be missed."
     return (
-        f"{sizes}, the weakest cue that the audit would usually find is a plain one in about {share:.0%} of one "
-        f"class and {_BASE_RATE:.0%} of the other (AUC {0.5 + (share - _BASE_RATE) / 2:.2f}). Faint cues must be more common."
+        f"{sizes}, the weakest cue that the audit would usually find is a plain one in about {share:.0%} "
+        f"of one class and {_BASE_RATE:.0%} of the other (AUC {0.5 + (share - _BASE_RATE) / 2:.2f}). "
+        "Faint cues must be more common."
     )

@@ -80,7 +80,7 @@ def _ranks_and_tails(x: np.ndarray) -> np.ndarray:
 
 
 def _null_and_observed(blocks: Iterable[Block], resamples: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Standardised associations, (resamples, columns), for each test that applies. Row 0 is the observed one."""
+    """Standardised associations, (resamples, columns), for each test that applies. Row 0 is observed."""
     sums: dict[str, np.ndarray] = {}
     for values, study in blocks:
         for name, part in _associations(values.astype(np.float32), study, resamples, rng).items():

@@ -27,7 +27,7 @@ class Study:
         return len(np.unique(self.units[self.y == label]))
 
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """A fold for each image, dealing out whole patients so that each fold gets its share of each label."""
+        """A fold for each image, dealing out whole patients so that each gets its share of each label."""
         _, unit, sizes = np.unique(self.units, return_inverse=True, return_counts=True)
         share = np.bincount(unit, self.y) / sizes
         kind = (share > 0).astype(int) + (share == 1)  # all negative, mixed, all positive
@@ -41,7 +41,7 @@ class Study:
         return members(self.folds(-(-len(self) // size), rng))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """At most `size` images to fit on, spread over the patients and, where it can be, over both labels."""
+        """At most `size` images to fit on, spread over the patients and, if possible, over both labels."""
         if len(self) <= size:
             return np.arange(len(self))
         turn = rng.random(len(self))

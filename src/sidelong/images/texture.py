@@ -150,7 +150,7 @@ def _spectrum(levels: np.ndarray) -> list[np.ndarray]:
 
 @lru_cache
 def _bands() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The spectrum's bins sorted by band, where each band starts, its size, and a weight that flattens 1/f."""
+    """The spectrum's bins sorted by band, where each band starts, its size, and a weight to flatten 1/f."""
     fy, fx = (axis.ravel() for axis in np.meshgrid(fft.fftfreq(_PATCH), fft.rfftfreq(_PATCH), indexing="ij"))
     radius = np.hypot(fx, fy)
     ring = np.digitize(radius, [0.08, 0.14, 0.22, 0.32, 0.44])

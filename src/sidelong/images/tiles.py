@@ -53,7 +53,7 @@ def to_image(pixels: np.ndarray) -> Image.Image:
 
 
 def cut(pixels: np.ndarray, boxes: np.ndarray, size: int) -> np.ndarray:
-    """The tiles as uint8 (n, size, size, 3). Each is cropped before it is resized, so none sees past its box."""
+    """The tiles as uint8 (n, size, size, 3). Each is cropped, then resized, so none sees past its box."""
     image = to_image(pixels)
     sheet = Image.new(image.mode, (size, size * len(boxes)))
     for row, box in enumerate(boxes.tolist()):

@@ -32,7 +32,8 @@ def obstacle(case: Case) -> str | None:
         if study.patients(side) < FEWEST_PATIENTS:
             return _loss(case) or (
                 f"Only {study.patients(side)} {name} patients are left once skipped files are set aside and "
-                f"copies are counted once. A test needs {FEWEST_PATIENTS}; about 50 in each class would settle it."
+                f"copies are counted once. A test needs {FEWEST_PATIENTS}; "
+                "about 50 in each class would settle it."
             )
     left = residuals(study.y.astype(float), study.covariates)
     if left @ left < _LEAST_OVERLAP:
@@ -70,7 +71,8 @@ def decide(case: Case, analysis: Analysis, most_auc: float, blocked: str | None 
     return Verdict(
         "inconclusive",
         f"It is unclear whether {positive} can be {question} ({figures}).",
-        f"No test passed, but an AUC of {most_auc:g} cannot be ruled out. {_more_patients(case, auc, most_auc)}",
+        f"No test passed, but an AUC of {most_auc:g} cannot be ruled out. "
+        f"{_more_patients(case, auc, most_auc)}",
     )
 
 

@@ -8,8 +8,8 @@ FEWEST = 4  # carriers; a cue in fewer images cannot be told from chance
 def best_cuts(
     scores: np.ndarray, target: np.ndarray, gap: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each column of `scores`: the cut, how strongly being above it goes with `target` (as a z value), and
-    how cleanly it parts the scores (the share of their variance that it explains).
+    """For each column of `scores`: the cut, how strongly being above it goes with `target` (as a z value),
+    and how cleanly it parts the scores (the share of their variance that it explains).
 
     The cut maximises a joint likelihood: of the labels, given which images are carriers; and, weighted by
     `gap`, of the scores as two normal groups. Where the scores have a clear gap, the cut falls in it.

@@ -56,7 +56,7 @@ def _carriers(scores: np.ndarray, y: np.ndarray, target: np.ndarray, by_label: b
 def _candidate(
     x: np.ndarray, y: np.ndarray, target: np.ndarray, fitted_to: np.ndarray, scores: np.ndarray
 ) -> list[Candidate]:
-    """Turned so that the carriers are the smaller group, with the classes weighted alike. None if it is flat."""
+    """Turned so that the carriers are the smaller group, with the classes weighted alike."""
     (cut,), (z,), (clean,) = best_cuts(scores[:, None], target, _GAP)
     if z <= 0:
         return []
