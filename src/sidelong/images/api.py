@@ -11,6 +11,7 @@ from sidelong.images.analysis import Analysis
 from sidelong.images.case import Case
 from sidelong.images.cluster import open_extractor
 from sidelong.images.covariates import adjusted_columns, covariates
+from sidelong.images.explain import explain
 from sidelong.images.features import DEFAULT_BACKBONE
 from sidelong.images.findings import Findings
 from sidelong.images.options import AuditOptions
@@ -63,13 +64,16 @@ def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Gen
         analysis = Analysis.blank(len(case))
     else:
         analysis = fast.analyse(case.background, case.study, rng, case.held_out, case.comparisons)
+    decided = verdict.decide(case, analysis, options.most_auc, obstacle)
+    by_margin = [] if obstacle else reach.by_margin(case, options.margin, options.seed)
     return Findings(
         options=options,
         source=source,
         case=case,
         analysis=analysis,
-        verdict=verdict.decide(case, analysis, options.most_auc, obstacle),
-        by_margin=[] if obstacle else reach.by_margin(case, options.margin, options.seed),
+        verdict=decided,
+        by_margin=by_margin,
+        explanation=explain(case, analysis, decided, by_margin),
         weakest=reach.weakest_cue(case),
         settings=_settings(case, options),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sidelong.images.analysis import Analysis
 from sidelong.images.case import Case
 from sidelong.images.effect import Estimate
+from sidelong.images.explain import Explanation
 from sidelong.images.options import AuditOptions
 from sidelong.images.verdict import Verdict
 
@@ -17,5 +18,6 @@ class Findings:
     analysis: Analysis
     verdict: Verdict
     by_margin: list[tuple[float, Estimate]]  # the AUC as the margin, a share of the image's side, grows
+    explanation: Explanation
     weakest: str  # the weakest cue that this many patients would have shown, as a sentence
     settings: dict[str, str]  # for a reader, in order

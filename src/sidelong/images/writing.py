@@ -13,9 +13,11 @@ from sidelong.images.analysis import Cue
 from sidelong.images.case import Case
 from sidelong.images.described import Described
 from sidelong.images.effect import Estimate
+from sidelong.images.explain.manifest import write_split
 from sidelong.images.findings import Findings
 from sidelong.outputs import write_csv, write_json
 from sidelong.progress import announce
+from sidelong.report.audit import page
 
 FORMAT = 1
 
@@ -38,22 +40,24 @@ def write_all(scratch: Path, out: Path, findings: list[Findings]) -> None:
         )
         columns = image_columns(each)
         write_csv(here / "images.csv", list(columns), zip(*columns.values(), strict=True))
-        (here / "report.html").write_text(page(each, others), encoding="utf-8")
-
-
-def page(findings: Findings, others: list[tuple[str, Findings]]) -> str:
-    return ""
+        (here / "report.html").write_text(page(each, others), encoding="utf-8", errors="replace")
+    case = findings[0].case
+    write_split(scratch / "split.csv", case.dataset, case.copies, findings[0].options.seed, out)
 
 
 def attributes(findings: Findings) -> list[dict[str, Any]]:
     case, listed = findings.case, []
     for number, cue in enumerate(findings.analysis.cues, 1):
+        description = findings.explanation.descriptions[number - 1]
         listed.append(
             {
                 "id": f"a{number}",
                 "points_to": case.classes[cue.side],
                 "p_value": cue.p_value,
-                "description": "",
+                "description": description.sentence,
+                "kind": description.kind,
+                "place": description.place,
+                "sources": findings.explanation.trace.sources(f"a{number}"),
                 "local": cue.local,
                 "threshold": cue.threshold,
                 "flagged": {name: cue.flags[case.study.y == y].mean() for y, name in enumerate(case.classes)},
@@ -120,6 +124,7 @@ def _json(findings: Findings) -> dict[str, Any]:
         "attributes": attributes(findings),
         "skipped": [{"image": file.image, "reason": file.reason} for file in case.skipped],
         "duplicates": duplicates(case),
+        **findings.explanation.as_json(case.dataset),
         "notes": case.notes,
         "settings": findings.settings,
     }

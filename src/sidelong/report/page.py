@@ -37,6 +37,7 @@ _pages = Environment(
     lstrip_blocks=True,
 )
 _pages.filters["percent"] = lambda share: f"{share:.0%}"
+_pages.filters["thousands"] = "{:,}".format
 _pages.filters["p"] = lambda p: f"{p:.2g}" if p >= 1e-4 else f"{p:.0e}"
 
 
@@ -46,6 +47,8 @@ def render(template: str, **context: Any) -> str:
 
 def framed(page: str) -> str:
     """A page as a notebook shows it: in a frame, so that its style stays its own."""
+    # Without a base, a link to a section would load the notebook's own address into the frame.
+    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
     return (
         f'<iframe srcdoc="{html.escape(page)}" sandbox="allow-scripts allow-downloads" '
         'style="width:100%;height:720px;border:0"></iframe>'
