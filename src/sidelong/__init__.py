@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from sidelong.images.api import audit
     from sidelong.images.demo import demo
     from sidelong.images.result import AuditResult
+    from sidelong.inspection.api import inspect
+    from sidelong.inspection.result import Inspection
     from sidelong.tabular.api import rules
     from sidelong.tabular.result import RulesResult
 
@@ -22,11 +24,13 @@ _HOMES: dict[str, str] = {
     "AuditResult": "sidelong.images.result",
     "audit": "sidelong.images.api",
     "demo": "sidelong.images.demo",
+    "Inspection": "sidelong.inspection.result",
+    "inspect": "sidelong.inspection.api",
     "RulesResult": "sidelong.tabular.result",
     "rules": "sidelong.tabular.api",
 }
 
-__all__ = ["AuditResult", "InputError", "RulesResult", "audit", "demo", "rules"]
+__all__ = ["AuditResult", "InputError", "Inspection", "RulesResult", "audit", "demo", "inspect", "rules"]
 
 
 def __getattr__(name: str) -> Any:

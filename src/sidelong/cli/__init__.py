@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import sidelong
 from sidelong.cli.audit import audit, cache, demo
+from sidelong.cli.inspect import inspect
 from sidelong.cli.rules import rules
 from sidelong.cli.terminal import complain, showing_progress
 from sidelong.errors import InputError
@@ -26,6 +27,7 @@ app = App(
 app.command(audit)
 app.command(cache)
 app.command(demo)
+app.command(inspect)
 app.command(rules)
 
 

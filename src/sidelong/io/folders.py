@@ -148,7 +148,7 @@ def _nnunet_files(files: list[Parts], log: Log) -> list[Parts]:
 
 
 def _nnunet_values(folder: Path) -> dict[str, list[int]]:
-    """The names of mask values. nnU-Net maps a name to a value or several; the Decathlon, a value to a name."""
+    """The names of mask values. nnU-Net maps a name to its values; the Decathlon, a value to its name."""
     path = folder / "dataset.json"
     if not path.is_file():
         return {}

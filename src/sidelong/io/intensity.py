@@ -12,7 +12,7 @@ from sidelong.io.formats.base import spread
 from sidelong.io.records import Item
 from sidelong.progress import track
 
-_MOST_PICTURES, _FEWEST_PICTURES, _PIXEL_BUDGET = 256, 16, 100_000_000
+_MOST_FILES, _FEWEST_FILES, _PIXEL_BUDGET = 256, 12, 100_000_000
 _TAIL = 0.001  # the share of a picture's pixels, at each end, that may be clipped: dead and hot pixels
 
 
@@ -24,15 +24,23 @@ def measure(items: Sequence[Item], known: dict[str, list[float]]) -> dict[str, l
             by_depth[item.header.depth].append(item)
     scale = dict(known)
     for depth, deep in by_depth.items():
-        deep.sort(key=lambda item: item.sample.name)
-        typical = np.mean([math.prod(item.shape) for item in deep])
-        most = int(np.clip(_PIXEL_BUDGET / typical, _FEWEST_PICTURES, _MOST_PICTURES))
-        chosen = [deep[index] for index in spread(len(deep), most)]
+        chosen = _chosen(deep)
         with ThreadPoolExecutor(2) as pool:
             measured = track(pool.map(_ends, chosen), "Measuring the intensity scale", len(chosen))
             ends = np.array([pair for pair in measured if pair is not None] or [(0, 65_535)])
         scale[depth] = rounded(float(ends.min()), float(ends.max()))
     return scale
+
+
+def _chosen(items: list[Item]) -> list[Item]:
+    """Samples of evenly spaced files. A volume is decoded whole, so it gives all its slices or none."""
+    by_file = defaultdict(list)
+    for item in sorted(items, key=lambda item: item.sample.name):
+        by_file[item.sample.name].append(item)
+    files = list(by_file.values())
+    typical = np.mean([math.prod(own[0].shape) * max(own[0].header.frames, len(own)) for own in files])
+    most = int(np.clip(_PIXEL_BUDGET / typical, _FEWEST_FILES, _MOST_FILES))
+    return [item for index in spread(len(files), most) for item in files[index]]
 
 
 def rounded(low: float, high: float) -> list[float]:

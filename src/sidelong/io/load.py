@@ -1,7 +1,7 @@
-"""From a manifest or a folder to a `Dataset`: list and shape, expand into samples, add lesions, then compare."""
+"""From a manifest or a folder to a `Dataset`: list, expand into samples, add lesions, then compare."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,13 @@ from sidelong.io.wording import count, tally
 SLICE_POSITION = "slice_position"
 
 
+@dataclass(frozen=True)
+class Preview:
+    dataset: Dataset
+    obstacle: str  # why the labels give no comparison, if they give none
+    slides: dict[str, Item]  # each whole, by name
+
+
 def load_dataset(
     source: Any, options: ReadOptions, *, labelled: bool = True, scale: Scale | None = None
 ) -> Dataset:
@@ -32,20 +39,23 @@ def load_dataset(
     log, scale = Log(), dict(scale or {})
     listing = shaped_listing(source, options, log, needs_labels=labelled)
     items = _items(listing, options, scale, log, labelled=labelled)
+    items = _cut(items, listing, options, scale, log)
     comparisons = _comparisons(items, listing, options, log) if labelled else []
     return _assembled(items, listing, comparisons, scale, log)
 
 
-def preview_dataset(source: Any, options: ReadOptions) -> tuple[Dataset, str]:
+def preview_dataset(source: Any, options: ReadOptions) -> Preview:
     """As `load_dataset`, but where the labels give no comparison, the reason is returned and not raised."""
     log, scale = Log(), Scale()
     listing = shaped_listing(source, options, log, needs_labels=False)
-    items = _items(listing, options, scale, log, labelled=True)
+    whole = _items(listing, options, scale, log, labelled=True)
+    items = _cut(whole, listing, options, scale, log)
     try:
         comparisons, obstacle = _comparisons(items, listing, options, log), ""
     except InputError as error:
         comparisons, obstacle = [], str(error)
-    return _assembled(items, listing, comparisons, scale, log), obstacle
+    uncut = {item.entry.name: item for item in whole if item.sample.region}
+    return Preview(_assembled(items, listing, comparisons, scale, log), obstacle, uncut)
 
 
 def _items(listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, labelled: bool) -> list[Item]:
@@ -68,6 +78,10 @@ def _items(listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, la
     _check_readable(listing, items, log.skipped)
     if options.label_from == "mask" or (derived and not options.annotations):
         items = label_by_masks(items, listing, log)
+    return items
+
+
+def _cut(items: list[Item], listing: Listing, options: ReadOptions, scale: Scale, log: Log) -> list[Item]:
     items = slides.cut(items, options, scale, log)
     _check_readable(listing, items, log.skipped)
     return items
@@ -87,10 +101,8 @@ def _assembled(
     for depth in depths:
         black, white = scale[depth]
         log.note(f"Deep {depth} values are shown from {black:g} (black) to {white:g} (white).")
-    if log.unused:
-        log.warn(
-            f"Not used: {count(len(log.unused), 'file')}, such as {log.unused[0].image}: {log.unused[0].reason}."
-        )
+    for first in log.unused[:1]:
+        log.warn(f"Not used: {count(len(log.unused), 'file')}, such as {first.image}: {first.reason}.")
     windows = {depth: (scale[depth][0], scale[depth][1]) for depth in depths}
     return Dataset(
         samples=[

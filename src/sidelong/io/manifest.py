@@ -44,7 +44,7 @@ class Paths:
         return tuple(self.find(name.strip()) for name in cell.split("&") if name.strip())
 
     def _masks_in(self, folder: Path, image: Entry) -> tuple[Path, ...]:
-        """Of a folder of pictures, those named after the image; for an image with a row of its own, else all."""
+        """Those named after the image. Failing that, all; or for a slice of a series, the volumes."""
         if folder not in self._masks:
             found = survey(folder)
             self._masks[folder] = by_image = defaultdict(list)

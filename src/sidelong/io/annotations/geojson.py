@@ -15,7 +15,7 @@ def read(objects: list[dict[str, Any]], path: Path) -> Drawing:
     for outer in objects:
         for feature in outer["features"] if outer["type"] == "FeatureCollection" else [outer]:
             category = _category(feature.get("properties") or {})
-            for polygon in _polygons(feature["geometry"] if "geometry" in feature else feature):
+            for polygon in _polygons(feature.get("geometry", feature)):
                 drawing.add(category, polygon)
     return drawing
 

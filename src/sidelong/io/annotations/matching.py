@@ -78,7 +78,7 @@ def _folders(keys: Iterable[Parts]) -> set[tuple[int, str]]:
 
 
 def _keys(drawing: Drawing) -> list[Parts]:
-    """Likeliest first. The name inside a sidecar goes stale when files are renamed, so its own comes first."""
+    """Likeliest first: a sidecar's own name, since the one inside it goes stale when files are renamed."""
     folder, stated = drawing.source.absolute().parent.parts, _posix(drawing.stated).parts
     if drawing.is_sidecar:
         own = _key((*folder, drawing.source.stem))

@@ -121,9 +121,7 @@ def place(items: Sequence[Item], matched: Matched, categories: Sequence[str], lo
     for entry, drawing in failed.values():
         log.skip(entry, f"its annotations {drawing.source.name}: {drawing.problem}")
     if flat:
-        log.warn(
-            f"Degenerate shapes, with no area or outside the picture, hide nothing in {some(sorted(flat), 5)}."
-        )
+        log.warn(f"Degenerate shapes (no area, or off the picture) hide nothing in {some(sorted(flat), 5)}.")
     if scaled:
         log.note(f"Annotations drawn at another size were scaled to fit {some(sorted(scaled))}.")
     return labels
@@ -148,7 +146,8 @@ def _nothing_matches(path: Path, drawings: list[Drawing], listing: Listing) -> I
     if readable := next((drawing for drawing in drawings if not drawing.problem), None):
         return InputError(
             f"The annotations in {path} match no image by name. They are for images such as "
-            f"{readable.stated or readable.source.stem}, and {listing.table.name} has {listing.entries[0].name}."
+            f"{readable.stated or readable.source.stem}, "
+            f"and {listing.table.name} has {listing.entries[0].name}."
         )
     example = f" For example {drawings[0].source}: {drawings[0].problem}." if drawings else ""
     return InputError(f"--annotations {path} holds no readable {FORMATS}.{example}")

@@ -1,0 +1,1 @@
+"""`sidelong inspect`: what was understood of a dataset, with no model."""

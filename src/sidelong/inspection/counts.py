@@ -1,0 +1,66 @@
+"""Counting a dataset, and finding the faults that counts can show."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from sidelong.images.study import FEWEST_PATIENTS
+from sidelong.inspection.result import ClassCount
+from sidelong.io.dataset import Dataset
+from sidelong.io.load import Preview
+from sidelong.io.wording import count, some
+
+
+def rows_by_label(dataset: Dataset) -> dict[str, list[int]]:
+    """The commonest label first."""
+    rows = defaultdict(list)
+    for row, label in enumerate(dataset.labels):
+        rows[label].append(row)
+    return dict(sorted(rows.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+
+
+def classes(dataset: Dataset) -> tuple[ClassCount, ...]:
+    skipped = Counter(file.label for file in dataset.skipped)
+    return tuple(
+        ClassCount(
+            label=label,
+            images=len(rows),
+            files=len({dataset.samples[row].name for row in rows}),
+            patients=len({dataset.groups[row] for row in rows}),
+            masked=sum(dataset.lesions[row] is not None for row in rows),
+            skipped=skipped[label],
+            splits=dict(Counter(dataset.splits[row] for row in rows)) if dataset.splits else {},
+        )
+        for label, rows in rows_by_label(dataset).items()
+    )
+
+
+def sizes(dataset: Dataset) -> dict[str, int]:
+    """How many files have each format and size, commonest first."""
+    columns = (dataset.metadata[f"file_{name}"].to_pylist() for name in ("format", "width", "height"))
+    files = {sample.name: facts for sample, *facts in zip(dataset.samples, *columns, strict=True)}
+    return dict(Counter(f"{kind} {width} × {height}" for kind, width, height in files.values()).most_common())
+
+
+def problems(preview: Preview) -> list[str]:
+    dataset = preview.dataset
+    found = [f"An audit would stop here: {preview.obstacle}"] if preview.obstacle else []
+    groups = np.array(dataset.groups, object)
+    few = [
+        f"{name} has {count(patients, 'patient')}"
+        for each in dataset.comparisons
+        for side, name in enumerate((each.negative, each.positive))
+        if (patients := len(set(groups[each.y == side]))) < FEWEST_PATIENTS
+    ]
+    if few:
+        found.append(f"Too few patients to audit: {some(few)}, and {FEWEST_PATIENTS} are needed.")
+    if not any(dataset.lesions):
+        found.append(
+            "There are no masks, so an audit cannot exclude the lesion and uses only the outer border."
+        )
+    splits = defaultdict(set)
+    for group, split in zip(dataset.groups, dataset.splits or (), strict=False):
+        splits[group].add(split)
+    if crossing := [group for group, own in splits.items() if len(own - {""}) > 1]:
+        found.append(f"In more than one split: {count(len(crossing), 'patient')} ({some(crossing)}).")
+    return found + dataset.warnings
