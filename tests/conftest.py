@@ -20,3 +20,24 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def _scratch_cache(tmp_path_factory):
     os.environ["SIDELONG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """A folder that holds a very small network with random weights, so that tests are quick and offline."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    folder = tmp_path_factory.mktemp("backbone")
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    """The manifest of 80 made-up scans. Those from scanner B, mostly malignant, bear a ring."""
+    from sidelong.synthetic.phantoms import write_phantoms
+
+    return write_phantoms(tmp_path_factory.mktemp("phantoms"), patients=80)

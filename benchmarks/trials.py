@@ -1,0 +1,55 @@
+"""One audit of a composed dataset, measured against its known truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from sidelong.images import fast
+from sidelong.images.analysis import ALPHA, Analysis
+from sidelong.images.background import hide_lesions
+from sidelong.synthetic import cues
+
+
+@dataclass(frozen=True)
+class Trial:
+    composed: object
+    rows: np.ndarray  # the images with enough background
+    analysis: Analysis
+
+    @property
+    def found(self):
+        return self.analysis.p_value <= ALPHA
+
+    def carriers(self, kind):
+        return self.composed.carries[kind][self.rows]
+
+    def best(self, kind):
+        """The attribute that best tells the carriers of a cue, its scores, and its AUROC.
+
+        "Sharp" in most negatives is the same finding as "blurred" in most positives, so the scores of an
+        attribute that points to the negatives are turned round.
+        """
+        options = [(cue, cue.scores * (2 * cue.side - 1)) for cue in self.analysis.cues]
+        scored = [(*option, roc_auc_score(self.carriers(kind), option[1])) for option in options]
+        return max(scored, key=lambda each: each[2], default=None)
+
+    def measures(self, kind):
+        """Carrier AUROC, precision at 10, and the share of carriers whose box touches the mark."""
+        if (best := self.best(kind)) is None:
+            return np.nan, np.nan, np.nan
+        cue, scores, auroc = best
+        carriers, hits = self.carriers(kind), np.nan
+        if kind in cues.PLACES:
+            marks = np.array([self.composed.mark_box(image, kind) for image in self.rows[carriers]])
+            boxes = cue.boxes[carriers]
+            hits = ((boxes[:, :2] < marks[:, 2:]) & (marks[:, :2] < boxes[:, 2:])).all(axis=1).mean()
+        return auroc, carriers[np.argsort(-scores)[:10]].mean(), hits
+
+
+def run(library, seed, size, kinds=(), **design):
+    rng = np.random.default_rng(seed)
+    composed = library.compose(rng, size, kinds, **design)
+    background = hide_lesions(composed.images, composed.study, rng)
+    rows = np.flatnonzero(background.usable())
+    return Trial(composed, rows, fast.analyse(background.take(rows), composed.study.take(rows), rng))

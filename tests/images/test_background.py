@@ -1,0 +1,116 @@
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sidelong.images import regions, tiles
+from sidelong.images.background import hide_lesions
+from sidelong.images.cache import Cache
+from sidelong.images.described import Extractor
+from sidelong.images.features import Describer, Job
+from sidelong.images.matching import draw_donors
+from sidelong.images.study import Study
+
+
+@dataclass(eq=False)
+class Picture:
+    """Serves as a sample, or as a lesion."""
+
+    pixels: np.ndarray
+    name = "picture"
+    frame = region = None
+
+    def read(self):
+        return self.pixels
+
+    def raster(self, height, width):
+        return self.pixels
+
+    def fingerprint(self):
+        return hashlib.sha256(self.pixels.tobytes()).hexdigest()
+
+
+@pytest.fixture(scope="module")
+def extractor(tiny_backbone):
+    return Extractor(Describer.create(tiny_backbone, tiles.Tiling()), Cache.default())
+
+
+def hidden(extractor, pictures, masks, margin=0.0):
+    jobs = [Job(Picture(p), None if m is None else Picture(m)) for p, m in zip(pictures, masks, strict=True)]
+    study = Study(np.arange(len(jobs)) % 2, np.arange(len(jobs)))
+    return hide_lesions(extractor.describe(jobs)[0], study, np.random.default_rng(0), margin)
+
+
+def disc(rng, shape, radius):
+    y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1)) - rng.uniform(0.4, 0.6, (2, 1, 1))
+    return np.hypot(y, x) < radius
+
+
+@pytest.mark.parametrize(("radius", "mode"), [(0.1, "dropped"), (0.45, "painted")])
+@settings(max_examples=6)
+@given(shape=st.tuples(st.integers(45, 300), st.integers(45, 300)), deep=st.booleans())
+def test_changing_only_the_pixels_under_a_mask_changes_no_kept_feature(extractor, radius, mode, shape, deep):
+    rng = np.random.default_rng(0)
+    masks = np.stack([disc(rng, shape, radius) for _ in range(4)])
+    before = (
+        rng.random((4, *shape, 1), np.float32) if deep else rng.integers(0, 256, (4, *shape, 3), np.uint8)
+    )
+    after = np.where(masks[..., None], before.dtype.type(0), before)
+    one, other = (hidden(extractor, pictures, masks) for pictures in (before, after))
+    assert one.mode == other.mode == mode
+    for image in range(4):
+        assert len(one[image].features)
+        np.testing.assert_array_equal(one[image].features, other[image].features)
+        np.testing.assert_array_equal(one.unmatched(image).features, other.unmatched(image).features)
+
+
+def test_both_classes_lose_the_same_tiles_when_only_one_has_masks(extractor):
+    rng = np.random.default_rng(0)
+    masks = [disc(rng, (90, 90), rng.uniform(0.03, 0.2)) if image % 2 else None for image in range(20)]
+    background = hidden(extractor, rng.integers(0, 256, (20, 90, 90, 1), np.uint8), masks)
+    negatives, positives = (sorted(map(tuple, background.kept[side::2])) for side in (0, 1))
+    assert negatives == positives
+    assert not any(all(kept) for kept in negatives)
+
+
+@pytest.mark.parametrize("mask", [None, np.zeros((90, 90), bool)])
+def test_without_lesions_only_the_border_is_used(extractor, mask):
+    background = hidden(extractor, np.zeros((2, 90, 90, 1), np.uint8), [mask] * 2)
+    assert background.mode == "border"
+    assert len(background[0].boxes) == 20
+
+
+@given(st.integers(1, 2000), st.integers(1, 2000))
+def test_tiles_cover_any_picture(height, width):
+    covered = np.zeros((height, width), bool)
+    for x0, y0, x1, y1 in tiles.grid(height, width):
+        assert 0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height
+        covered[y0:y1, x0:x1] = True
+    assert covered.all()
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(0, 99))
+def test_a_region_covers_the_mask_it_came_from(height, width, seed):
+    mask = np.random.default_rng(seed).random((height, width)) < 0.002
+    assert regions.to_mask(regions.from_mask(mask), height, width)[mask].all()
+
+
+def test_a_margin_grows_a_point_into_a_disc():
+    point = np.zeros((64, 64), bool)
+    point[30, 20] = True
+    grown = regions.to_mask(regions.grow(regions.from_mask(point), 5 / 64), 64, 64)
+    y, x = np.indices((64, 64))
+    np.testing.assert_array_equal(grown, np.hypot(y - 30, x - 20) <= 5.5)
+
+
+def test_a_lesion_is_lent_to_an_image_with_tissue_in_the_same_place():
+    y, on_left = np.arange(40) % 2, np.arange(40) // 2 % 2 == 0
+    rows, columns = np.indices((64, 64))
+    tissue = np.stack([regions.from_mask((columns < 32) == left) for left in on_left])
+    spots = [np.hypot(rows - 32, columns - (14 if left else 50)) < 4 for left in on_left]
+    lesions = np.stack([regions.from_mask(spot & bool(label)) for spot, label in zip(spots, y, strict=True)])
+    donors = draw_donors(y, np.arange(40), lesions, tissue, np.random.default_rng(0))
+    assert (y[donors] != y).all() and (on_left[donors] == on_left).all()
