@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from sidelong.images.api import audit
     from sidelong.images.demo import demo
     from sidelong.images.result import AuditResult
+    from sidelong.images.screen import screen
+    from sidelong.images.screen_result import ScreenResult
     from sidelong.inspection.api import inspect
     from sidelong.inspection.result import Inspection
     from sidelong.tabular.api import rules
@@ -26,11 +28,24 @@ _HOMES: dict[str, str] = {
     "demo": "sidelong.images.demo",
     "Inspection": "sidelong.inspection.result",
     "inspect": "sidelong.inspection.api",
+    "ScreenResult": "sidelong.images.screen_result",
+    "screen": "sidelong.images.screen",
     "RulesResult": "sidelong.tabular.result",
     "rules": "sidelong.tabular.api",
 }
 
-__all__ = ["AuditResult", "InputError", "Inspection", "RulesResult", "audit", "demo", "inspect", "rules"]
+__all__ = [
+    "AuditResult",
+    "InputError",
+    "Inspection",
+    "RulesResult",
+    "ScreenResult",
+    "audit",
+    "demo",
+    "inspect",
+    "rules",
+    "screen",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ import sidelong
 from sidelong.cli.audit import audit, cache, demo
 from sidelong.cli.inspect import inspect
 from sidelong.cli.rules import rules
+from sidelong.cli.screen import screen
 from sidelong.cli.terminal import complain, showing_progress
 from sidelong.errors import InputError
 
@@ -29,6 +30,7 @@ app.command(cache)
 app.command(demo)
 app.command(inspect)
 app.command(rules)
+app.command(screen)
 
 
 def run(arguments: Sequence[str]) -> int:

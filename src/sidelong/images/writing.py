@@ -2,19 +2,16 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import sidelong
-from sidelong.images.analysis import Cue
 from sidelong.images.case import Case
-from sidelong.images.described import Described
+from sidelong.images.columns import scored_columns
 from sidelong.images.effect import Estimate
 from sidelong.images.explain.manifest import write_split
 from sidelong.images.findings import Findings
+from sidelong.images.saved import save
 from sidelong.outputs import write_csv, write_json
 from sidelong.progress import announce
 from sidelong.report.audit import page
@@ -40,6 +37,7 @@ def write_all(scratch: Path, out: Path, findings: list[Findings]) -> None:
         )
         columns = image_columns(each)
         write_csv(here / "images.csv", list(columns), zip(*columns.values(), strict=True))
+        save(here, each)
         (here / "report.html").write_text(page(each, others), encoding="utf-8", errors="replace")
     case = findings[0].case
     write_split(scratch / "split.csv", case.dataset, case.copies, findings[0].options.seed, out)
@@ -79,33 +77,6 @@ def image_columns(findings: Findings) -> dict[str, list[Any]]:
     return scored_columns(case.images, labels, groups, analysis.scores, analysis.cues)
 
 
-def scored_columns(
-    images: Described, labels: list[str], groups: list[str], scores: np.ndarray, cues: Sequence[Cue]
-) -> dict[str, list[Any]]:
-    """The columns of images.csv."""
-    samples = [job.sample for job in images.jobs]
-    columns: dict[str, list[Any]] = {"image": [sample.name for sample in samples]}
-    if any(sample.frame is not None for sample in samples):
-        columns["frame"] = [sample.frame for sample in samples]
-    if any(sample.region for sample in samples):
-        columns["region"] = [sample.region and _spaced(sample.region) for sample in samples]
-    columns |= {"label": labels, "group": groups, "score": scores.astype(float).round(6).tolist()}
-    for number, cue in enumerate(cues, 1):
-        columns[f"a{number}"] = cue.scores.astype(float).round(6).tolist()
-        columns[f"a{number}_flag"] = cue.flags.astype(int).tolist()
-        columns[f"a{number}_box"] = [_original_box(images, image, box) for image, box in enumerate(cue.boxes)]
-    return columns
-
-
-def _original_box(images: Described, image: int, box: np.ndarray) -> str:
-    """A region of a slide is read at a lower resolution than its file's."""
-    if (region := images.sample(image).region) is None:
-        return _spaced(box.tolist())
-    corner, far = np.reshape(region, (2, 2))
-    scaled = corner + box.reshape(2, 2) * (far - corner) / images.seen[image].shape[::-1]
-    return _spaced(scaled.round().astype(int).ravel().tolist())
-
-
 def _json(findings: Findings) -> dict[str, Any]:
     case, analysis = findings.case, findings.analysis
     return {
@@ -138,10 +109,6 @@ def _headline(findings: Findings) -> dict[str, Any]:
 
 def _auc(estimate: Estimate) -> dict[str, Any]:
     return {"auc": estimate.value, "auc_interval": [estimate.low, estimate.high]}
-
-
-def _spaced(numbers: Sequence[int]) -> str:
-    return " ".join(map(str, numbers))
 
 
 def _slug(label: str) -> str:

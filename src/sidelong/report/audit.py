@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
 from sidelong.images.analysis import Cue
+from sidelong.images.columns import scored_columns
 from sidelong.images.explain.descriptions import Description
 from sidelong.images.explain.trace import cue_id
 from sidelong.images.findings import Findings
@@ -16,7 +17,7 @@ from sidelong.io.sample import Box
 from sidelong.outputs import inert
 from sidelong.report import audit_choice as choice
 from sidelong.report import audit_plots as plots
-from sidelong.report.audit_pictures import Picture, filled, load, outline
+from sidelong.report.audit_pictures import Example, Picture, as_box, display_name, filled, load, outline
 from sidelong.report.page import data_uri, render
 
 _EXAMPLES = 6  # carriers of an attribute, and as many images without it
@@ -24,13 +25,7 @@ _ILLUSTRATED, _CHARTED = 8, 16  # attributes
 _ROWS, _PICTURED_ROWS = 1000, 300
 _PICTURED_PIXELS = 400_000_000  # to decode for the table, so that large images do not slow the report
 _COPY_SETS, _PICTURED_COPY_SETS, _COPIES_IN_SET = 100, 12, 4
-_DOWNLOAD_BYTES = 900_000  # over all the attributes
-
-
-@dataclass(frozen=True)
-class Example:
-    picture: Picture
-    box: Box
+_DOWNLOAD_ROWS, _DOWNLOAD_BYTES = 20_000, 900_000  # for one attribute; for all together
 
 
 @dataclass(frozen=True)
@@ -101,7 +96,6 @@ def page(findings: Findings, others: Sequence[tuple[str, Findings]] = ()) -> str
             for image in sorted(listed, key=lambda image: -analysis.scores[image])
         ],
         pictures={index: picture for index, picture in album.pictures.items() if picture.source},
-        skipped_by_label=Counter(file.label for file in case.skipped).most_common(12),
     )
 
 
@@ -122,17 +116,15 @@ class _Album:
         return self.pictures[index]
 
     def example(self, image: int, box: np.ndarray) -> Example:
-        example = Example(self.add(self._findings.case.rows[image], featured=True), _box(box))
-        example.picture.tiles[example.box] = ""
-        return example
+        return self.add(self._findings.case.rows[image], featured=True).example(box)
 
     def _new(self, index: int) -> Picture:
         case, entry = self._findings.case, _entry(self._findings, index)
-        picture = Picture(index, case.dataset.samples[index], entry.name, entry.label)
+        picture = Picture(index, case.dataset.samples[index], entry.label)
         if (image := self._audited[index]) >= 0:
             picture.lesion = outline(case.images.seen[image].lesion)
             picture.marks = [
-                (cue_id(at), _box(cue.boxes[image]))
+                (cue_id(at), as_box(cue.boxes[image]))
                 for at, cue in enumerate(self._findings.analysis.cues[:_CHARTED])
                 if cue.scores[image] > cue.threshold
             ]
@@ -166,39 +158,28 @@ def _download(findings: Findings, index: int) -> Download:
     """The flagged images as CSV, strongest first, for as long as there is room."""
     case, cues = findings.case, findings.analysis.cues
     cue, name, room = cues[index], cue_id(index), _DOWNLOAD_BYTES // min(len(cues), _CHARTED)
+    images = choice.strongest_first(cue)[:_DOWNLOAD_ROWS]
+    labels, groups = (
+        [values[row] for row in case.rows[images]] for values in (case.dataset.labels, case.dataset.groups)
+    )
+    part = replace(cue, scores=cue.scores[images], boxes=cue.boxes[images])
+    columns = scored_columns(
+        case.images.take(images), labels, groups, findings.analysis.scores[images], [part]
+    )
     buffer = io.BytesIO()
-    text = io.TextIOWrapper(buffer, "utf-8", errors="replace", newline="", write_through=True)
-    writer = csv.writer(text)
-    writer.writerow(["image", "frame", "region", "label", "group", name, f"{name}_box"])
+    writer = csv.writer(text := io.TextIOWrapper(buffer, "utf-8", "replace", "", write_through=True))
+    writer.writerow(column.replace(cue_id(0), name) for column in columns)
     rows = 0
-    for image in choice.strongest_first(cue):
-        if buffer.tell() > room:
-            break
-        row = case.rows[image]
-        sample = case.dataset.samples[row]
-        named = [
-            sample.name,
-            sample.frame,
-            _spaced(sample.region),
-            case.dataset.labels[row],
-            case.dataset.groups[row],
-        ]
-        writer.writerow([*map(inert, named), f"{cue.scores[image]:.4g}", _spaced(cue.boxes[image])])
+    for row in takewhile(lambda _: buffer.tell() < room, zip(*columns.values(), strict=True)):
+        writer.writerow(map(inert, row))
         rows += 1
-    return Download(data_uri("text/csv;charset=utf-8", buffer.getvalue()), rows)
+    return Download(data_uri("text/csv;charset=utf-8", text.detach().getvalue()), rows)
 
 
 def _entry(findings: Findings, index: int) -> Entry:
     dataset = findings.case.dataset
-    sample = dataset.samples[index]
-    name = sample.name if len(sample.name) <= 160 else f"…{sample.name[-160:]}"
-    if sample.frame is not None:
-        name += f", frame {sample.frame}"
-    if sample.region:
-        name += f", region {_spaced(sample.region)}"
-    return Entry(
-        int(index), name, dataset.labels[index][:80], dataset.splits[index][:40] if dataset.splits else ""
-    )
+    split = dataset.splits[index] if dataset.splits else ""
+    return Entry(int(index), display_name(dataset.samples[index]), dataset.labels[index][:80], split[:40])
 
 
 def _unlike_first(findings: Findings, members: list[int]) -> list[int]:
@@ -212,13 +193,4 @@ def _hidden(findings: Findings, image: int) -> tuple[list[Box], str]:
     """The tiles that were left out, and the path of the region that was painted over."""
     background = findings.case.background
     unused = background.images.boxes(image)[~background.kept[image]]
-    return list(map(_box, unused)), filled(background.hidden[image]) if background.mode == "painted" else ""
-
-
-def _box(box: np.ndarray) -> Box:
-    x0, y0, x1, y1 = map(int, box)
-    return x0, y0, x1, y1
-
-
-def _spaced(box: Box | np.ndarray | None) -> str:
-    return "" if box is None else " ".join(str(int(edge)) for edge in box)
+    return list(map(as_box, unused)), filled(background.hidden[image]) if background.mode == "painted" else ""

@@ -17,7 +17,7 @@ _BUDGET = 4_000_000  # bytes for the whole pictures, before base64
 _SIDE, _FEATURED_SIDE, _TILE_SIDE = 352, 640, 144
 _FEATURED_SHARES = 3  # of the budget, where another picture has one
 _QUALITY, _TILE_QUALITY = 72, 85
-_LONGEST_OUTLINE = 1500  # characters
+_LONGEST_NAME, _LONGEST_OUTLINE = 160, 1500  # characters
 
 
 @dataclass
@@ -26,7 +26,6 @@ class Picture:
 
     id: int
     sample: Sample
-    name: str
     label: str
     featured: bool = False
     lesion: str = ""  # an SVG path, in the cells of a region
@@ -35,6 +34,33 @@ class Picture:
     source: str = ""  # a data URI; empty if the file can no longer be read
     width: int = 1
     height: int = 1
+
+    @property
+    def name(self) -> str:
+        return display_name(self.sample)
+
+    def example(self, box: np.ndarray) -> "Example":
+        """Ask for a close-up."""
+        self.tiles[as_box(box)] = ""
+        return Example(self, as_box(box))
+
+
+@dataclass(frozen=True)
+class Example:
+    picture: Picture
+    box: Box
+
+
+def display_name(sample: Sample) -> str:
+    name = sample.name if len(sample.name) <= _LONGEST_NAME else f"…{sample.name[-_LONGEST_NAME:]}"
+    if sample.frame is not None:
+        name += f", frame {sample.frame}"
+    return f"{name}, region {' '.join(map(str, sample.region))}" if sample.region else name
+
+
+def as_box(box: np.ndarray) -> Box:
+    x0, y0, x1, y1 = map(int, box)
+    return x0, y0, x1, y1
 
 
 def load(pictures: Iterable[Picture]) -> None:

@@ -1,0 +1,41 @@
+"""`sidelong screen`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import sidelong
+from sidelong.cli.terminal import say
+from sidelong.images.screen_options import ScreenOptions
+
+
+def screen(
+    audit_dir: Path,
+    source: Path,
+    /,
+    *,
+    out: Path,
+    options: Annotated[ScreenOptions | None, Parameter(name="*")] = None,
+) -> None:
+    """Score new images on a saved audit, and say whether each cue is as common as it was.
+
+    Args:
+        audit_dir: The --out folder of an audit.
+        source: A manifest or a folder of images. Labels and masks are optional.
+        out: The folder for report.html, result.json and images.csv.
+    """
+    result = sidelong.screen(audit_dir, source, out, **vars(options or ScreenOptions()))
+    say(f"\n{result.summary}", "bold")
+    for attribute in result.attributes:
+        say(f"  {attribute.summary} ({attribute.description})")
+    if result.auc_interval:
+        low, high = result.auc_interval
+        say(f"  The background score's AUC here: {result.auc:.2f}, 95% interval {low:.2f} to {high:.2f}.")
+    say()
+    for note in result.notes:
+        say(note, "yellow")
+    if result.skipped:
+        first = result.skipped[0]
+        say(f"Skipped: {len(result.skipped):,}, such as {first.image} ({first.reason}).", "yellow")
+    say(f"Report: {out / 'report.html'}", "bold")
