@@ -34,6 +34,7 @@ class Analysis:
     cues: list[Cue]  # strongest first
     fitted: dict[str, np.ndarray]  # all that the method needs to score new images
     split_auc: Estimate | None = None  # from the user's training images to their test images
+    embeddings: np.ndarray | None = None  # of each image's key tile, where a network was trained
 
     @classmethod
     def blank(cls, images: int) -> "Analysis":

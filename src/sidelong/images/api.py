@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sidelong.images import fast, reach, verdict
+from sidelong.images import fast, klotskinet, reach, verdict
 from sidelong.images.analysis import Analysis
 from sidelong.images.case import Case
 from sidelong.images.cluster import open_extractor
 from sidelong.images.covariates import adjusted_columns, covariates
 from sidelong.images.explain import explain
-from sidelong.images.features import DEFAULT_BACKBONE
 from sidelong.images.findings import Findings
 from sidelong.images.options import AuditOptions
 from sidelong.images.prepare import check_sizes, prepare, survey_dataset
@@ -25,6 +24,7 @@ _HIDING = {
     "painted": "lesions, and those borrowed from the other class, are painted grey",
     "border": "no masks; only the outer border is used",
 }
+_UNMATCHED = "tiles that touch an image's own lesion are dropped, as published"
 
 
 def audit(source: Any, out: str | os.PathLike[str] | None = None, **options: Any) -> AuditResult:
@@ -45,12 +45,13 @@ def audit(source: Any, out: str | os.PathLike[str] | None = None, **options: Any
     covariates(
         dataset.metadata, adjusted, np.arange(len(dataset.samples))
     )  # refuses a column before the long part
-    with open_extractor(chosen, chosen.backbone or DEFAULT_BACKBONE, chosen.tiling()) as extractor:
+    klotskinet.check_duration(dataset, chosen)
+    with open_extractor(chosen, klotskinet.frozen_backbone(chosen), chosen.tiling()) as extractor:
         surveyed = survey_dataset(dataset, extractor)
         findings = []
         for comparison in dataset.comparisons:
             rng = np.random.default_rng(chosen.seed)
-            case = prepare(surveyed, comparison, adjusted, chosen.margin, rng)
+            case = prepare(surveyed, comparison, adjusted, chosen.margin, rng, match=not chosen.published)
             findings.append(_findings(case, chosen, path.absolute().name if path else "a table", rng))
         result = AuditResult._of(findings)
         if out is not None:
@@ -62,6 +63,8 @@ def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Gen
     obstacle = verdict.obstacle(case)
     if obstacle:
         analysis = Analysis.blank(len(case))
+    elif options.method == "klotskinet":
+        analysis = klotskinet.analyse(case, options, rng)
     else:
         analysis = fast.analyse(case.background, case.study, rng, case.held_out, case.comparisons)
     decided = verdict.decide(case, analysis, options.most_auc, obstacle)
@@ -80,12 +83,14 @@ def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Gen
 
 
 def _settings(case: Case, options: AuditOptions) -> dict[str, str]:
-    describer = case.images.extractor.describer
+    describer, mode = case.images.extractor.describer, case.background.mode
+    tiles = options.grid or f"about {describer.tiling.count}"
     return {
         "Method": options.method,
         "Backbone": f"{Path(describer.backbone).name}, {describer.precision} on {describer.device}",
-        "Tiles": f"about {describer.tiling.count} an image, seen at {describer.tiling.size} px",
-        "Lesions": _HIDING[case.background.mode],
+        **klotskinet.settings(options),
+        "Tiles": f"{tiles} an image, seen at {describer.tiling.size} px",
+        "Lesions": _UNMATCHED if options.published and mode == "dropped" else _HIDING[mode],
         "Margin": f"{options.margin:.0%} of the image's side",
         "Adjusted for": ", ".join(case.adjusted) or "nothing",
         "Comparisons corrected for": str(case.comparisons),

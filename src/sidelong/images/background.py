@@ -72,7 +72,10 @@ class Background:
 def hide_lesions(
     images: Described, study: Study, rng: np.random.Generator, margin: float = MARGIN, match: bool = True
 ) -> Background:
-    """Hide each image's lesion, and one borrowed from the other class, in whichever mode suits the masks."""
+    """Hide each image's lesion, and one borrowed from the other class, in whichever mode suits the masks.
+
+    Without `match`, as published, tiles that touch the image's own lesion are dropped and that is all.
+    """
     lesions = np.stack([seen.lesion for seen in images.seen])
     # A slide's regions are chosen clear of its lesions, so their masks are rightly empty.
     if not lesions.any() and not any(job.lesion and job.sample.region for job in images.jobs):
@@ -84,7 +87,7 @@ def hide_lesions(
     hidden = regions.grow(hidden, margin)
     dropped = background(images, hidden, "dropped", margin)
     typical = np.median([keep.mean() for keep in dropped.kept])
-    if (~dropped.usable()).mean() <= _MOST_LOST and typical >= _TYPICAL_KEPT:
+    if not match or ((~dropped.usable()).mean() <= _MOST_LOST and typical >= _TYPICAL_KEPT):
         return dropped
     return background(images, hidden, "painted")
 

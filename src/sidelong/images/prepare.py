@@ -93,6 +93,11 @@ def prepare(
             "No lesion is masked, so the lesion could not be excluded. Only the outer border of each image "
             "was used; a lesion that reaches the border would show as a bias."
         )
+    elif not match:
+        notes.append(
+            "As published, hidden regions were not matched between the classes. A lesion's size and place "
+            "can then pass for a bias, so confirm a finding without --published."
+        )
     return Case(
         dataset=dataset,
         rows=rows,

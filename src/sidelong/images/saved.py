@@ -18,7 +18,7 @@ from sidelong.images.features import RECIPE
 from sidelong.images.findings import Findings
 from sidelong.images.options import AuditOptions
 from sidelong.images.prevalence import Rate
-from sidelong.images.tiles import Tiling
+from sidelong.images.tiles import Grid, Tiling
 from sidelong.outputs import write_json
 
 FORMAT = 1
@@ -154,6 +154,7 @@ def _parsed(about: dict[str, Any], fitted: dict[str, np.ndarray]) -> SavedAudit:
         return Rate(float(of["share"]), int(of["images"]), float(of["independent"]))
 
     features, tiling = about["features"], about["features"]["tiling"]
+    cut = int(tiling["count"]), int(tiling["size"]), float(tiling["overlap"])
     if about["lesions"] not in get_args(Mode) or len(about["classes"]) != 2:
         raise ValueError("its lesions or classes are not an audit's")
     saved = SavedAudit(
@@ -166,7 +167,7 @@ def _parsed(about: dict[str, Any], fitted: dict[str, np.ndarray]) -> SavedAudit:
             str(features["backbone"]),
             str(features["weights"]),
             str(features["precision"]),
-            Tiling(int(tiling["count"]), int(tiling["size"]), float(tiling["overlap"])),
+            Grid(*cut, int(tiling["across"])) if "across" in tiling else Tiling(*cut),
         ),
         scale={kind: list(map(float, values)) for kind, values in about["scale"].items()},
         lesions=about["lesions"],

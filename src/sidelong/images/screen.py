@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sidelong.errors import InputError
-from sidelong.images import copies, fast, regions, unmasked
+from sidelong.images import copies, fast, klotskinet, regions, unmasked
 from sidelong.images.analysis import Cue, Scored
 from sidelong.images.background import Background, background
 from sidelong.images.cluster import open_extractor
@@ -125,7 +125,10 @@ def _usable(
 
 
 def _score(saved: SavedAudit, hidden: Background, options: ScreenOptions) -> Scored:
-    scored = fast.score(saved.fitted, hidden)
+    if saved.method == "klotskinet":
+        scored = klotskinet.score(saved.fitted, hidden, saved.options(options.device))
+    else:
+        scored = fast.score(saved.fitted, hidden)
     if saved.cues and _lesions_in_view(saved, hidden.images):
         scores, boxes = unmasked.score(saved.fitted, hidden.images, len(saved.cues))
         return replace(scored, cue_scores=scores, cue_boxes=boxes)

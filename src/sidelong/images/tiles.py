@@ -21,10 +21,22 @@ class Tiling:
         return grid(height, width, self.count, self.overlap)
 
 
+@dataclass(frozen=True)
+class Grid(Tiling):
+    """Exactly `count` tiles in rows of `across`, whatever the picture's shape."""
+
+    across: int = 6
+
+    def boxes(self, height: int, width: int) -> np.ndarray:
+        return grid(height, width, self.count, self.overlap, self.across)
+
+
 @lru_cache(maxsize=4096)
-def grid(height: int, width: int, count: int = Tiling.count, overlap: float = 0.0) -> np.ndarray:
+def grid(
+    height: int, width: int, count: int = Tiling.count, overlap: float = 0.0, across: int = 0
+) -> np.ndarray:
     """Equal-sized boxes that cover the picture, row by row, as (n, 4) x0 y0 x1 y1."""
-    across = min(count, max(1, round((count * width / height) ** 0.5)))
+    across = across or min(count, max(1, round((count * width / height) ** 0.5)))
     down = max(1, round(count / across))
     xs, tile_width = _starts(width, across, overlap)
     ys, tile_height = _starts(height, down, overlap)

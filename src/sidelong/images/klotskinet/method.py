@@ -1,0 +1,187 @@
+"""The KlotskiNet method: a network for each fold, and tests on the patients that it has not seen.
+
+The folds' networks are trained on each other's test patients, so their results are dependent and one pooled
+test would raise too many false alarms. Each fold is tested alone, and the p-values are multiplied by the
+number of folds.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit
+
+from sidelong.images import effect
+from sidelong.images.analysis import ALPHA, Analysis, Cue, Scored
+from sidelong.images.attributes.cuts import best_cuts
+from sidelong.images.background import Background
+from sidelong.images.case import Case
+from sidelong.images.features import DEFAULT_BACKBONE
+from sidelong.images.klotskinet.checkpoint import prefixed, under
+from sidelong.images.klotskinet.directions import Directions
+from sidelong.images.klotskinet.keys import Keys, Rule, find_keys, look_at
+from sidelong.images.klotskinet.network import Design, TileNet
+from sidelong.images.klotskinet.recipe import DIRECTIONS, FOLDS, SMALL, Recipe, folds_of
+from sidelong.images.klotskinet.store import Cutter, Tiles, stored
+from sidelong.images.klotskinet.training import Trained, Trainer
+from sidelong.images.options import AuditOptions
+from sidelong.images.significance import column_p, residuals
+from sidelong.images.study import FEWEST_PATIENTS, Study
+from sidelong.progress import announce
+
+_RULE = Rule.MOST_CONFIDENT
+_TESTED = 4  # directions in each fold
+_FITTED = 5000  # images that BD²A is fitted to
+_BLOCK = 1000  # images in a block of the permutation test
+_CARRIERS = 12  # looked at to tell a mark from a spread cue
+_MARK_SHARE = 0.25  # of a carrier's tiles; a cue that shows in more is spread
+
+
+@dataclass(frozen=True)
+class _Fold:
+    number: int
+    network: TileNet
+    keys: Keys  # of every image
+    directions: Directions
+    tested: Directions
+    p_values: np.ndarray  # of the network's score, then of each tested direction; corrected for all tests
+
+    def merit(self) -> tuple[int, float]:
+        return int((self.p_values[1:] <= ALPHA).sum()), -self.p_values.min()
+
+
+def analyse(case: Case, options: AuditOptions, rng: np.random.Generator) -> Analysis:
+    """The attributes, and the network that is kept to score new images, are those of the clearest fold."""
+    study, cutter = case.study, Cutter(case.background.images, case.background.kept)
+    folds, log_odds = folds_of(study, options.seed), np.zeros(len(study))
+    p_value, losses, clearest = 1.0, {}, []
+    with stored(cutter) as tiles:
+        trainer = Trainer.of(options, _RULE, tiles, study, case.images.extractor.cache)
+        for number in range(FOLDS):
+            held = folds == number
+            trained = trainer.on(np.flatnonzero(~held), f"KlotskiNet {number + 1} of {FOLDS}")
+            fold = _examine(number, trained, trainer, held, case.comparisons, rng)
+            log_odds[held], losses[str(number)] = fold.keys.log_odds[held], np.array(trained.losses)
+            p_value = min(p_value, float(fold.p_values.min()))
+            clearest = [max([*clearest, fold], key=_Fold.merit)]
+        [fold] = clearest
+        accepted, cues = _attributes(fold, study, cutter, tiles)
+        split_auc = None if case.held_out is None else _split_auc(trainer, case.held_out, rng)
+    fitted = {
+        "fold": np.array([fold.number]),
+        **prefixed("network", fold.network.arrays()),
+        **prefixed("attributes", vars(accepted)),
+        **prefixed("directions", vars(fold.directions)),
+        **prefixed("losses", losses),
+    }
+    auc = effect.auc(residuals(log_odds, study.covariates), study, rng)
+    return Analysis(p_value, auc, expit(log_odds), folds, cues, fitted, split_auc, fold.keys.embeddings)
+
+
+def score(fitted: dict[str, np.ndarray], background: Background, options: AuditOptions) -> Scored:
+    """Score images under an `Analysis.fitted`. Every image must be usable."""
+    announce("Scoring each image")
+    cutter = Cutter(background.images, background.kept)
+    keys = find_keys(kept_network(fitted, background, options), cutter, np.arange(len(background)), _RULE)
+    scores = Directions(**under("attributes", fitted))(keys.embeddings)
+    return Scored(keys.scores, scores, np.repeat(_boxes(cutter, keys)[:, None], scores.shape[1], axis=1))
+
+
+def kept_network(fitted: dict[str, np.ndarray], background: Background, options: AuditOptions) -> TileNet:
+    design = Design.of(options)
+    if design.backbone not in SMALL:  # its folder may have moved since the audit
+        design = replace(design, backbone=background.images.extractor.describer.backbone)
+    network = TileNet(design)
+    network.restore(under("network", fitted))
+    return network
+
+
+def frozen_backbone(options: AuditOptions) -> str:
+    """The pretrained network that describes the tiles for the report; the small network is not one."""
+    untrained = options.backbone in SMALL and options.trains()
+    return DEFAULT_BACKBONE if untrained else options.backbone or DEFAULT_BACKBONE
+
+
+def settings(options: AuditOptions) -> dict[str, str]:
+    """What a reader needs to know of the training, if there was any."""
+    if not options.trains():
+        return {}
+    recipe = Recipe.of(options)
+    optimiser = "SGD as published" if recipe.published else "Adam"
+    return {
+        "Training": f"{FOLDS} folds, {optimiser} at {recipe.rate:g}, "
+        f"up to {recipe.epochs} epochs, patience {recipe.patience}"
+        + (f", network {options.backbone}" if options.backbone in SMALL else "")
+    }
+
+
+def held_out_p(values: np.ndarray, study: Study, tests: int, rng: np.random.Generator) -> np.ndarray:
+    """For each column, the p-value of its being higher in positives, allowing for `tests` such tests."""
+    ranks = stats.rankdata(values, axis=0) / len(values)
+    blocks = ((ranks[block], study.take(block)) for block in study.blocks(_BLOCK, rng))
+    p_values = column_p(blocks, rng, max(10_000, 1000 * tests))
+    return np.minimum(1.0, tests * np.broadcast_to(p_values, values.shape[1]))
+
+
+def _examine(
+    number: int,
+    trained: Trained,
+    trainer: Trainer,
+    held: np.ndarray,
+    comparisons: int,
+    rng: np.random.Generator,
+) -> _Fold:
+    announce(f"Testing KlotskiNet {number + 1} of {FOLDS}")
+    study, known = trainer.study, np.flatnonzero(~held)
+    keys = find_keys(trained.network, trainer.tiles, np.arange(len(study)), _RULE)
+    known = known[study.take(known).sample(_FITTED, rng)]
+    directions = Directions.fit(keys.embeddings[known], study.y[known], DIRECTIONS, trainer.recipe.published)
+    tested = directions.promising(keys.embeddings[known], study.take(known), _TESTED)
+    values = np.column_stack([keys.log_odds[held], tested.towards_positive(keys.embeddings[held])])
+    p_values = held_out_p(values, study.take(np.flatnonzero(held)), FOLDS * comparisons, rng)
+    return _Fold(number, trained.network, keys, directions, tested, p_values)
+
+
+def _attributes(fold: _Fold, study: Study, cutter: Cutter, tiles: Tiles) -> tuple[Directions, list[Cue]]:
+    """The directions that passed, scaled to be about 0 without their cue and 1 with it."""
+    p_values = fold.p_values[1:]
+    passed = np.argsort(p_values, kind="stable")[: (p_values <= ALPHA).sum()]
+    accepted, cues = fold.tested.take(passed), []
+    for at, raw in enumerate(accepted(fold.keys.embeddings).T):
+        side = int(accepted.sides[at])
+        cut = _cut(raw, study.y == side)
+        low, high = np.median(raw[raw <= cut]), np.median(raw[raw >= cut])
+        span = max(high - low, 1e-12)
+        accepted.weights[at] /= span
+        accepted.offsets[at] = (accepted.offsets[at] - low) / span
+        threshold = float((cut - low) / span)
+        shares = [
+            (accepted(embeddings)[:, at] > threshold).mean()
+            for embeddings, _ in look_at(fold.network, tiles, np.argsort(-raw)[:_CARRIERS])
+        ]
+        local = bool(np.median(shares) <= _MARK_SHARE)
+        boxes = _boxes(cutter, fold.keys)
+        cues.append(Cue(side, float(p_values[passed[at]]), local, (raw - low) / span, threshold, boxes))
+    return accepted, cues
+
+
+def _cut(scores: np.ndarray, member: np.ndarray) -> float:
+    """In a gap of the scores, unless that parts the classes much worse than another cut does."""
+    (in_gap, z, _), (sharpest, most, _) = (
+        best_cuts(scores[:, None], member.astype(float), gap) for gap in (0.3, 0.0)
+    )
+    return float(in_gap[0] if z[0] >= 0.85 * most[0] else sharpest[0])
+
+
+def _boxes(cutter: Cutter, keys: Keys) -> np.ndarray:
+    return np.array([cutter.boxes(image)[key] for image, key in enumerate(keys.index)])
+
+
+def _split_auc(trainer: Trainer, held_out: np.ndarray, rng: np.random.Generator) -> effect.Estimate | None:
+    train, test = (np.flatnonzero(held_out == side) for side in (0, 1))
+    fitting, testing = trainer.study.take(train), trainer.study.take(test)
+    if min(map(fitting.patients, (0, 1))) < FEWEST_PATIENTS or len(np.unique(testing.y)) < 2:
+        return None
+    network = trainer.on(train, "KlotskiNet on your split").network
+    log_odds = find_keys(network, trainer.tiles, test, _RULE).log_odds
+    return effect.auc(residuals(log_odds, testing.covariates), testing, rng)
