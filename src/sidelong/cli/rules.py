@@ -117,7 +117,9 @@ def _summarise(result: "RulesResult") -> None:
     found = [*result.rules, *result.undirected]
     lines = []
     for rule in found:
-        evidence = "" if rule.q_value is None else f" q = {rule.q_value:.1g}."
+        evidence = "" if rule.q_value is None else f" q = {max(rule.q_value, 1e-300):.1g}."
+        if rule.kind == "synergy" and not rule.on_both_scales:
+            evidence += " Not on the odds scale."
         if rule.adjusted and rule.adjusted.verdict != "holds":
             evidence += f" After adjustment: {rule.adjusted.verdict}."
         lines.append(rule.sentence + evidence)
@@ -136,10 +138,8 @@ def _summarise(result: "RulesResult") -> None:
         if agreement.fold_mean is not None:
             lines.append(f"precision over five folds: {agreement.fold_mean:.2f}")
         _section("Against the known directions", lines)
-    columns = (result.target, *result.columns)
-    warnings = [f"{column.name} {warning}" for column in columns for warning in column.warnings]
-    unused = [f"{column.name} ({column.decision})" for column in columns if column.kind == "unused"]
-    notes = [*result.notes, *warnings, *[f"Not used: {', '.join(unused[:_SHOWN])}."] * bool(unused)]
+    unused = [f"{column.name} ({column.decision})" for column in result.columns if column.kind == "unused"]
+    notes = [*result.cautions, *[f"Not used: {', '.join(unused[:_SHOWN])}."] * bool(unused)]
     _section("Check how the table was read", notes, "yellow")
 
 

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median_high
@@ -21,6 +22,7 @@ from sidelong.errors import InputError
 MAX_BYTES = 2_000_000_000  # Arrow's text arrays hold 2 GiB
 _SAMPLE_ROWS = 200
 _DELIMITERS = "\t;,|"  # in order of preference, where they fit equally well
+_BINARY = re.compile(r"\A[^\n]*\x00|[\x01-\x06]")  # below the first line, NUL may pad a cell
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -68,11 +70,14 @@ def _read_delimited(raw: bytes, path: Path, notes: list[str]) -> pa.Table:
     decoded = charset_normalizer.from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=2
     ).best()
-    if decoded is None or "\0" in str(decoded)[:4096]:
-        raise InputError(f"{path} is not a CSV, TSV, xlsx or Parquet table. Save it as one, with UTF-8 text.")
+    if decoded is None or _BINARY.search(str(decoded)[:4096]):
+        raise InputError(
+            f"{path} is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252. Save it as xlsx, "
+            "or as CSV in UTF-8."
+        )
     if decoded.encoding != "utf_8":
         notes.append(f"The text was read as {decoded.encoding.replace('_', '-')}.")
-    content = str(decoded).rstrip("\x1a").encode()
+    content = str(decoded).rstrip("\x1a").replace("\0", "").encode()
     del decoded
 
     samples = {mark: list(itertools.islice(_rows(content, mark), _SAMPLE_ROWS)) for mark in _DELIMITERS}
@@ -106,7 +111,8 @@ def _read_regular(content: bytes, delimiter: str, start: int, header: list[str])
         )
     except pa.ArrowInvalid:
         return None
-    if quoted and any(pc.any(pc.match_substring_regex(cells, r"[\r\n]")).as_py() for cells in data.columns):
+    fewer_rows = quoted and above.line_num + data.num_rows != content.count(b"\n") + (content[-1:] != b"\n")
+    if fewer_rows and any(pc.any(pc.match_substring_regex(c, r"[\r\n]")).as_py() for c in data.columns):
         return None  # perhaps a stray quote that has swallowed rows
     return data.rename_columns(header)
 

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +13,15 @@ import pyarrow.compute as pc
 
 from sidelong.errors import InputError
 from sidelong.io.table_formats import read_file
+from sidelong.io.wording import some
 from sidelong.outputs import inert
 
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
+_SAMPLE_ROWS, _MAX_FOOTNOTES = 100, 20
+_NUMBER = r"^[-+<>]?[\d.,]+$"
+_ABSENT = r"(?i)\W*$|#|(n\W?a\W?|nan|null|none|unk|unknown|missing|not .*)$"
+_UNIT = r"[-–]|\(.*\)|\[.*\]"
+_REMARK = r"(?!.*\.\w{2,5}$)(```|[*†#©(]|[^\W\d]{2,}: |\S+( \S+){2,}$)"  # words, but not a file's name
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Table:
         else:
             listed = ", ".join(column[:40] for column in self.data.column_names[:30])
             advice = f"Its columns are: {listed}{', ...' if len(names) > 30 else ''}."
+            advice = " ".join([advice, *self.notes[:3]])  # the wrong sheet or row may have been read
         raise InputError(f"{self.name} has no column {name!r}. {advice}")
 
     def text(self, column: str) -> pa.StringArray:
@@ -67,6 +75,8 @@ def read_table(source: Any) -> Table:
     else:
         name, data = "the table", _from_memory(source)
     data = _without_stray_rows(_with_names(data, notes), notes)
+    if isinstance(source, str | os.PathLike):
+        data = _without_totals(_without_footnotes(_without_units(data, notes), notes), notes)
     if not data.num_rows:
         raise InputError(f"{name} has no rows of data. It needs a row of column names, then the rows.")
     return Table(data, name, notes)
@@ -112,6 +122,8 @@ def _from_memory(source: Any) -> pa.Table:
             source = source.reset_index(allow_duplicates=True)
         columns = []
         for _, series in source.items():
+            if series.dtype == "category" and series.cat.categories.dtype.kind == "O":  # pandas.cut's ranges
+                series = series.cat.rename_categories(str)
             try:
                 columns.append(pa.array(series, from_pandas=True))
             except (pa.ArrowException, OverflowError):  # mixed types, or objects such as paths
@@ -145,7 +157,7 @@ def _with_names(data: pa.Table, notes: list[str]) -> pa.Table:
 
 
 def _without_stray_rows(data: pa.Table, notes: list[str]) -> pa.Table:
-    """Drop blank rows, repeats of the header, and a last row of totals."""
+    """Drop blank rows and repeats of the header."""
     if not data.num_rows:
         return data
     blank = repeat = pa.repeat(True, data.num_rows)
@@ -159,8 +171,52 @@ def _without_stray_rows(data: pa.Table, notes: list[str]) -> pa.Table:
         data = data.filter(pc.invert(pc.or_(blank, repeat)))
         if repeat.true_count:
             notes.append(f"Rows that repeat the column names were left out: {repeat.true_count}.")
+    return data
+
+
+def _without_units(data: pa.Table, notes: list[str]) -> pa.Table:
+    """Drop a first row of units or descriptions: words above every column of numbers, and no data."""
+    columns = [as_text(cells) for cells in data.slice(0, _SAMPLE_ROWS).columns]
+    heads = {
+        position: cell
+        for position, cells in enumerate(columns)
+        if len(cells) > 5 and (cell := cells[0].as_py())
+    }
+    numeric = [
+        position
+        for position in heads
+        if pc.all(pc.match_substring_regex(columns[position][1:], _NUMBER)).as_py()
+    ]
+    if not numeric or any(re.match(_NUMBER, heads[position]) for position in numeric):
+        return data
+    # A row of data with missing numbers says that they are missing, or has a label that comes up again.
+    words = {heads[position] for position in numeric if not re.match(_ABSENT, heads[position])}
+    recurs = any(pc.equal(columns[position], head).true_count > 1 for position, head in heads.items())
+    if not ((len(words) > 1 and not recurs) or all(re.fullmatch(_UNIT, head) for head in heads.values())):
+        return data
+    notes.append(f"The row under the column names ({some(heads.values())}) was taken for units and left out.")
+    return data.slice(1)
+
+
+def _without_footnotes(data: pa.Table, notes: list[str]) -> pa.Table:
+    """Drop last rows that hold nothing but a remark, such as a source or the end of a code fence."""
+    rows = zip(*(as_text(cells[-_MAX_FOOTNOTES:]).to_pylist()[::-1] for cells in data.columns), strict=True)
+    remarks = []
+    for first, *others in rows:
+        if not others or any(others) or not re.match(_REMARK, first or ""):
+            break
+        remarks.append(first)
+    if remarks and len(remarks) < data.num_rows:
+        notes.append(f"Below the table, {remarks[-1][:60]!r} was taken for a remark and left out.")
+        return data.slice(0, data.num_rows - len(remarks))
+    return data
+
+
+def _without_totals(data: pa.Table, notes: list[str]) -> pa.Table:
+    if not data.num_rows:
+        return data
     first = as_text(data.column(0))
-    last = first[-1].as_py() if len(first) else None
+    last = first[-1].as_py()
     if last and last.casefold().rstrip(":") in _TOTALS and pc.equal(first, last).true_count == 1:
         notes.append(f"The last row, {last!r}, was taken for a summary and left out.")
         return data.slice(0, data.num_rows - 1)

@@ -48,7 +48,6 @@ def rules_page(result: RulesResult) -> str:
         sections=sections,
         max_cards=_MAX_CARDS,
         top_of_scale=_top_of_scale,
-        warned=[column for column in (result.target, *result.columns) if column.warnings],
         rejected_columns=[item for item in result.rejected if len(item.variables) == 1],
         rejected_pairs=pairs[:_MAX_REJECTED_PAIRS],
         pair_reasons=Counter(item.reason for item in pairs).most_common(),

@@ -16,10 +16,14 @@ _LAYER_INCHES, _NODE_INCHES, _LONGEST_NAME = 1.6, 0.45, 18
 def network_picture(arcs: Arcs, target: str) -> str:
     places = _layout(arcs, target)
     xs, ys = zip(*places.values(), strict=True)
-    height = max(ys) - min(ys) + 2
+    skipped = max(places[child][0] - places[parent][0] - 1 for parent, child in arcs)
+    margin = 1 + min(skipped, 4) / 2  # room for the arcs that bend around a layer
+    height = max(ys) - min(ys) + 2 * margin
     with figure(_LAYER_INCHES * (max(xs) + 1), _NODE_INCHES * height) as drawn:
         drawn.set_layout_engine("none")
-        axes = drawn.add_axes((0, 0, 1, 1), xlim=(-0.5, max(xs) + 0.5), ylim=(min(ys) - 1, max(ys) + 1))
+        axes = drawn.add_axes(
+            (0, 0, 1, 1), xlim=(-0.5, max(xs) + 0.5), ylim=(min(ys) - margin, max(ys) + margin)
+        )
         axes.set_axis_off()
         boxes = {}
         for name, place in places.items():
@@ -31,6 +35,7 @@ def network_picture(arcs: Arcs, target: str) -> str:
         drawn.draw_without_rendering()  # an arrow stops at a box only once the box has its size
         for parent, child in arcs:
             skips = places[child][0] - places[parent][0] - 1
+            side = 1 if places[parent][1] + places[child][1] < 0 else -1  # away from the middle
             arrow = FancyArrowPatch(
                 places[parent],
                 places[child],
@@ -38,7 +43,7 @@ def network_picture(arcs: Arcs, target: str) -> str:
                 patchB=boxes[child],
                 arrowstyle="-|>",
                 mutation_scale=10,
-                connectionstyle=f"arc3,rad={0.25 / skips if skips else 0}",
+                connectionstyle=f"arc3,rad={side * 0.3 / skips**0.5 if skips else 0}",
                 color=POSITIVE if target in (parent, child) else MUTED,
             )
             axes.add_patch(arrow)

@@ -8,7 +8,7 @@ from scipy import linalg, special
 from sidelong.errors import InputError
 from sidelong.tabular import interaction
 from sidelong.tabular.candidates import Candidate
-from sidelong.tabular.counts import Counts
+from sidelong.tabular.counts import FOLDS, Counts
 from sidelong.tabular.evidence import event_levels
 from sidelong.tabular.records import Adjusted, AdjustedVerdict
 from sidelong.tabular.variables import Variable
@@ -42,7 +42,10 @@ class Adjuster:
         codes = [variable.codes[self._rows] for variable in candidate.variables]
         event = event_levels(candidate)
         outcome = event[candidate.target.codes[self._rows]]
-        exposure, own = _exposure(candidate, codes, event)
+        if candidate.sign:
+            exposure, own = _exposure(candidate, codes)
+        else:
+            exposure, own = self._risk_elsewhere(candidate, codes[0], event), np.empty((len(outcome), 0))
         both = np.column_stack([exposure, outcome, own]) * (self._roots * present)[:, None]
         others = ~np.isin(self._owners, candidate.names)
         crude = self._fit(both, present, np.arange(len(others)) == 0)
@@ -52,6 +55,14 @@ class Adjuster:
         effect, half = fit
         verdict = _verdict(abs(unadjusted), effect * (candidate.sign or 1), half)
         return Adjusted(unadjusted, effect, (effect - half, effect + half), verdict)
+
+    def _risk_elsewhere(self, candidate: Candidate, codes: np.ndarray, event: np.ndarray) -> np.ndarray:
+        """Each row's level as its risk in the other folds, so that noise does not outlast adjustment."""
+        tally = self._counts.tally(candidate.variables)
+        tables = np.array([tally.table(fold) for fold in (*range(FOLDS), None)])
+        events, n = tables[..., event].sum(axis=-1), tables.sum(axis=-1)
+        risks = (events + events[-1].sum() / n[-1].sum()) / (n + 1)  # one average row fills an empty level
+        return (risks / (np.ptp(risks[-1]) or 1))[self._counts.folds[self._rows], codes]
 
     def _fit(self, both: np.ndarray, present: np.ndarray, used: np.ndarray) -> tuple[float, float] | None:
         """The slope of column 1 on column 0, given `both`'s other columns and the `used` covariates."""
@@ -95,20 +106,14 @@ def _verdict(before: float, after: float, half_width: float) -> AdjustedVerdict:
     return "vanishes" if after < before / 2 and after + half_width < before else "uncertain"
 
 
-def _exposure(
-    candidate: Candidate, codes: list[np.ndarray], event: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rule as a term from 0 to 1, and the terms that it must be taken beyond."""
-    none = np.empty((len(codes[0]), 0))
+def _exposure(candidate: Candidate, codes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """A rule with a direction as a term from 0 to 1, and the terms that it must be taken beyond."""
     if candidate.kind == "monotonic":
-        return codes[0] / (candidate.variables[0].size - 1), none
-    if candidate.kind == "synergy":
-        first, second = interaction.halves(candidate.table)
-        levels = [
-            column == level
-            for column, variable in zip(codes, candidate.variables, strict=True)
-            for level in range(1, variable.size)
-        ]
-        return (codes[0] >= first) & (codes[1] >= second), np.column_stack(levels)
-    risk = candidate.table[:, event].sum(axis=1) / np.maximum(candidate.table.sum(axis=1), 1e-12)
-    return ((risk - risk.min()) / (np.ptp(risk) or 1))[codes[0]], none
+        return codes[0] / (candidate.variables[0].size - 1), np.empty((len(codes[0]), 0))
+    first, second = interaction.halves(candidate.table)
+    levels = [
+        column == level
+        for column, variable in zip(codes, candidate.variables, strict=True)
+        for level in range(1, variable.size)
+    ]
+    return (codes[0] >= first) & (codes[1] >= second), np.column_stack(levels)

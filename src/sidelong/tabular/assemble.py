@@ -35,8 +35,10 @@ def assemble(
             adjusted=adjuster.adjust(candidate) if adjuster else None,
         )
         inherited = [f"{name} {warning}" for name in rule.variables for warning in cautions[name]]
-        rules.append(replace(rule, warnings=(*_warnings(rule), *inherited)))
-    rules.sort(key=lambda rule: (_KINDS.index(rule.kind), -round(abs(rule.effect), 9)))
+        rules.append(replace(rule, warnings=(*_warnings(rule, candidate), *inherited)))
+    rules.sort(
+        key=lambda rule: (_KINDS.index(rule.kind), not rule.on_both_scales, -round(abs(rule.effect), 9))
+    )
     ordered = {column.name for column in found.columns if column.kind == "ordinal" and found.target.ordered}
     rejected = [Rejected(c.kind, c.names, c.objection, c.q_value) for c in found.candidates if c.objection]
     unordered = (
@@ -66,10 +68,15 @@ def _identity(candidate: Candidate) -> tuple[str, tuple[str, ...], int]:
     return candidate.kind, candidate.names, candidate.sign
 
 
-def _warnings(rule: Rule) -> list[str]:
+def _warnings(rule: Rule, candidate: Candidate) -> list[str]:
     warnings = []
     if rule.adjusted and rule.adjusted.verdict in _ADJUSTED:
         warnings.append(_ADJUSTED[rule.adjusted.verdict])
     if rule.direction and (rule.effect > 0) != (rule.direction == "+"):
         warnings.append("The direction is that of the whole table; the risks quoted here do not show it.")
+    if candidate.setback:
+        warnings.append(
+            f"The trend goes the other way as {rule.variables[0]} reaches {candidate.setback}. "
+            "That could be chance, or a turn that there are too few rows to show."
+        )
     return warnings

@@ -78,6 +78,8 @@ def sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[tuple[float, int
         step = abs(near[-1] - near[0]) / (len(near) - 1)
         if re.fullmatch(r"-?(9{2,}[789]?|8{3,}|7{3,})(\.9+)?", shown(value, 12)):
             suspect = gap > 4 * step and (counts[end] > 1 or gap > abs(rest[-1] - rest[0]))
+        elif value == 9:  # beside the codes 1, 2 and 3
+            suspect = end == -1 and gap >= 4 and rest[-1] >= 0 and np.all(rest == np.rint(rest))
         elif value == 0:  # a count starts at 0 and goes on in ones; a measurement starts far from it
             suspect = end == 0 and len(distinct) > 10 and counts[0] > 1 and gap > 4 * step
         else:

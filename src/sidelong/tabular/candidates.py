@@ -6,18 +6,21 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
+from scipy import stats
 
 from sidelong.tabular import interaction, quake
 from sidelong.tabular.counts import Counts
 from sidelong.tabular.quake import Limits
-from sidelong.tabular.significance import Step, association_test, clearest_step, q_values, trend_test
+from sidelong.tabular.significance import association_test, trend_test
+from sidelong.tabular.turns import Step, arms, clearest_step
 from sidelong.tabular.variables import Variable
 
 RuleKind = Literal["monotonic", "non_monotonic", "association", "synergy"]
 
 _REVERSAL_LEVEL = 0.05
+_DOUBT_LEVEL = 0.1
 _TREND_SHARE = 0.8  # of a column's error rate; the rest goes to the test for a turn
-_PAIRS_SHARE = 0.25  # of the whole error rate; the rest goes to single columns
+_CHANCE = "could be chance"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Candidate:
     q_value: float | None = None
     objection: str = ""
     steps: tuple[Step, Step] | None = None  # the rise and the fall of a rule that is not monotone
+    setback: str | None = None  # the value at which a monotonic rule goes the other way, perhaps by chance
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -48,13 +52,20 @@ def subsets(variables: Sequence[Variable], target: Variable, pairs: bool) -> Ite
 
 
 def examine(
-    counts: Counts, variables: tuple[Variable, ...], limits: Limits | None = None, without: int | None = None
+    counts: Counts,
+    variables: tuple[Variable, ...],
+    limits: Limits | None = None,
+    without: int | None = None,
+    q: float = 1.0,
 ) -> Candidate:
-    """Test one variable or a pair against the target, perhaps less one fold. The p-value is raw."""
+    """Test one variable or a pair against the target, perhaps less one fold. The p-value is raw.
+
+    A pair whose p-value is above `q` cannot stand, and is not looked at further.
+    """
     limits = limits or Limits()
     table = counts.tally(variables).table(without)
     if len(variables) == 2:
-        return _pair(Candidate("synergy", variables, counts.target, table), limits)
+        return _pair(Candidate("synergy", variables, counts.target, table), limits, q)
     if not (variables[0].ordered and counts.target.ordered):
         p_value = association_test(table, counts.target.ordered)
         return Candidate("association", variables, counts.target, table, p_value=p_value)
@@ -62,16 +73,20 @@ def examine(
 
 
 def control(candidates: Sequence[Candidate], q: float) -> list[Candidate]:
-    """Give q-values over all candidates at once, whatever their targets, and object to those above `q`."""
-    tested = [index for index, candidate in enumerate(candidates) if candidate.p_value is not None]
-    paired = np.array([candidates[index].kind == "synergy" for index in tested], bool)
-    # Pairs far outnumber columns, and with equal weights would use up the power to find plain trends.
-    pair_weight = _PAIRS_SHARE / (1 - _PAIRS_SHARE) * max((~paired).sum(), 1) / max(paired.sum(), 1)
-    p_values = np.array([candidates[index].p_value for index in tested], float)
+    """Give Benjamini-Hochberg q-values, whatever the candidates' targets, and object to those above `q`.
+
+    Single columns and pairs are two families that share `q` equally. In one family, the many pairs would
+    use up the power to find plain trends, and strong trends would let chance synergies through.
+    """
     decided = list(candidates)
-    for index, q_value in zip(tested, q_values(p_values, np.where(paired, pair_weight, 1.0)), strict=True):
-        objection = "could be chance" if q_value > q else decided[index].objection
-        decided[index] = replace(decided[index], q_value=float(q_value), objection=objection)
+    tested = {index: c for index, c in enumerate(candidates) if c.p_value is not None}
+    sizes = {len(candidate.variables) for candidate in tested.values()}
+    for size in sizes:
+        family = [index for index, candidate in tested.items() if len(candidate.variables) == size]
+        adjusted = stats.false_discovery_control([tested[index].p_value for index in family])
+        for index, q_value in zip(family, np.minimum(adjusted * len(sizes), 1), strict=True):
+            objection = _CHANCE if q_value > q else tested[index].objection
+            decided[index] = replace(tested[index], q_value=float(q_value), objection=objection)
     return decided
 
 
@@ -103,26 +118,33 @@ def _trend(candidate: Candidate, counts: Counts, limits: Limits, without: int | 
         return trend
 
     views = [variable, variable.finer] if variable.finer else [variable]
-    turns, p_turn = [], 1.0
+    sides = arms(counts.tally((views[-1],)).table(without))
+    turns, p_turns, setback = [], [sides.p_value], None
     for view in views:
         table = counts.tally((view,)).table(without)
         rise, fall = (clearest_step(table, way, limits.monotonic_slack) for way in (1, -1))
-        p_both = max(rise.p_value, fall.p_value)
-        p_turn = min(p_turn, p_both * rise.searched * len(views))
+        against, p_both = fall if sign > 0 else rise, max(rise.p_value, fall.p_value)
+        p_turns.append(p_both * rise.searched)
         # At the stated levels the correction is light: calling a U monotone is the worse mistake.
         tries = (view.size - 1) * (counts.target.size - 1) if view is variable else rise.searched
-        if (fall if sign > 0 else rise).p_value * tries <= _REVERSAL_LEVEL and p_both <= _REVERSAL_LEVEL:
+        reverses = against.p_value * tries <= _REVERSAL_LEVEL or sides.p_value <= sides.level
+        if reverses and p_both <= max(_REVERSAL_LEVEL, sides.level):
             turns.append(Candidate("non_monotonic", (view,), counts.target, table, steps=(rise, fall)))
+        elif against.p_value <= _DOUBT_LEVEL and (view is variable or sides.p_value <= _DOUBT_LEVEL):
+            setback = setback or view.starts[against.middle]
+    p_turn = min(p_turns) * len(p_turns) if turns else 1.0
     p_value = min(1.0, p_value / _TREND_SHARE, p_turn / (1 - _TREND_SHARE))
-    return replace(turns[0] if turns else trend, p_value=p_value)
+    return replace(turns[0] if turns else replace(trend, setback=setback), p_value=p_value)
 
 
-def _pair(candidate: Candidate, limits: Limits) -> Candidate:
+def _pair(candidate: Candidate, limits: Limits, q: float) -> Candidate:
     table = candidate.table
     corners = interaction.quadrants(table, interaction.halves(table))
     if corners.sum(axis=-1).min() < interaction.LEAST_IN_QUADRANT - 1e-9:
         return replace(candidate, objection="a combination of the two has too few rows")
     sign, p_value = interaction.synergy_test(table)
+    if p_value > q:
+        return replace(candidate, p_value=p_value, objection=_CHANCE)
     candidate = _sized(replace(candidate, sign=sign, p_value=p_value), limits)
     if candidate.objection:
         return candidate

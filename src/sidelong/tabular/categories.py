@@ -15,6 +15,7 @@ from sidelong.tabular.variables import Kind, Variable
 _MAX_VALUES = 5_000
 _MAX_NOMINAL_LEVELS = 50
 _LEAST_NOMINAL_ROWS = 5
+_MOST_STRAYS = 0.02  # of the rows
 
 
 def value_key(value: str) -> str:
@@ -63,6 +64,10 @@ def categorical(name: str, text: pa.StringArray, remarks: tuple[str, ...], choic
 
     if len(labels) == 2 and not choice.nominal:
         return variable("binary", "two values with no order", np.arange(2), tuple(labels))
+    if not choice.nominal and (strays := _strays(labels, counts)):
+        kept = categorical(name, text, remarks, replace(choice, missing=(*choice.missing, *strays)))
+        warning = f"has rare values that do not fit the order of the rest, read as missing: {_some(strays)}."
+        return replace(kept, warnings=(*kept.warnings, warning))
     common = np.argsort(-counts, kind="stable")[:_MAX_NOMINAL_LEVELS]
     if len(common) < len(labels) or (counts < _LEAST_NOMINAL_ROWS).sum() > 1:
         common = common[counts[common] >= _LEAST_NOMINAL_ROWS]
@@ -72,11 +77,17 @@ def categorical(name: str, text: pa.StringArray, remarks: tuple[str, ...], choic
     places[np.sort(common)] = np.arange(len(common))
     pooled = len(labels) - len(common)
     levels = (*(labels[place] for place in np.sort(common)), *[f"({pooled} rarer values)"] * bool(pooled))
-    if choice.nominal:
-        return variable("nominal", "no order, by --nominal", places, levels)
-    codes = all(number(label) is not None for label in labels)
-    decision = "codes, to judge by the column's name" if codes else "names with no known order"
+    decision = "no order, by --nominal" if choice.nominal else "names with no known order"
     return variable("nominal", decision, places, levels)
+
+
+def _strays(labels: list[str], counts: np.ndarray) -> list[str]:
+    """The few cells, such as slips of typing, that alone keep a column from having an order."""
+    rare = counts < _LEAST_NOMINAL_ROWS
+    common = [label for label, is_rare in zip(labels, rare, strict=True) if not is_rare]
+    if counts[rare].sum() > _MOST_STRAYS * counts.sum() or len(labels) > 200 or not stated_order(common):
+        return []
+    return [label for label in labels if label not in common and not stated_order([*common, label])]
 
 
 def _merge_spellings(coded: pa.DictionaryArray, missing: set[str]) -> tuple[list[str], np.ndarray]:

@@ -14,19 +14,28 @@ from sidelong.tabular.categories import categorical
 from sidelong.tabular.choices import Choice
 from sidelong.tabular.numbers import Numbers, number, parse_numbers, shown, without_missing
 from sidelong.tabular.ordering import folded, stated_order
-from sidelong.tabular.variables import Variable
+from sidelong.tabular.variables import FEW_WHOLE_NUMBERS, Variable
 
 _DEFAULT_BINS = 4
 _FEW_VALUES = 6  # up to this many numbers are each a level
 _FEW_RANGES = 8  # up to this many values, of which some are like <5 or 5+, are read as ranges or stages
-_MAX_FINER_BINS, _ROWS_PER_FINER_BIN = 12, 75
+_FEW_IDS = 12  # up to this many identifiers name sites or scanners, and not patients
+_MAX_FINER_BINS, _ROWS_PER_FINER_BIN = 12, 40
 _IDENTIFIER = re.compile(
-    r"\b(id|uid|mrn|identifier|(patient|subject|record|case)(id| no| number)?)$|^unnamed"
+    r"\b(id|uid|mrn|identifier|(patient|subject|participant|record|case)id)$|^unnamed|^index level"
+    r"|\b(id|code|patient|subject|participant|record|case|accession) (no|nr|nbr|number)$"
+    r"|^(patient|subject|participant|record|case|index|row)$"
 )
 _CODE = re.compile(
     r"\b(race|ethnicity|site|cent(er|re)|hospital|clinic|scanner|region|country|zip|postcode|code|type)$"
 )
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?$"
+_AMOUNT = re.compile(
+    r"\b(in|to|at|per|from|of|days|time|distance|n|num|number)\b"
+)  # as in "days in hospital"
+_DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    r"|\d\d?[- ]?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?\d{2,4})([ T].*)?$"
+)
 
 
 def type_column(
@@ -42,28 +51,51 @@ def type_column(
     if pa.types.is_dictionary(cells.type) and cells.type.ordered and choice.order is None and not choice.cuts:
         categories = as_text(pa.chunked_array(cells).combine_chunks().dictionary).drop_null()
         choice = choice if choice.nominal else replace(choice, order=tuple(categories.to_pylist()))
+    if pa.types.is_duration(cells.type):
+        per_day = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit] * 86_400
+        cells = pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), float(per_day))
     by_value = bool(choice.order) or choice.nominal or choice.positive is not None
     if (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not by_value:
         values = np.asarray(cells.cast(pa.float64(), safe=False))
-        return _numeric(name, Numbers(values), choice) or categorical(name, *_text(cells, choice), choice)
+        return _numeric(name, Numbers(values), choice) or _codes(name, *_text(cells, choice), choice)
 
     text, remarks = _text(cells, choice)
     if not by_value:
         if pc.all(pc.match_substring_regex(text.slice(0, 500), _DATE)).as_py():
             return Variable(name, "unused", "dates; derive a number, such as an age or a year, to use them")
+        if _IDENTIFIER.search(_words(name)) and choice.order is None and not choice.cuts:
+            distinct = len(text.drop_null().unique())
+            if distinct > _FEW_IDS:
+                return _identifier(name, text.null_count, distinct < len(text) - text.null_count)
         numbers = _if_numbers(text, parse_numbers(text, decimal_mark), choice)
         if numbers is None and choice.cuts:
             raise InputError(f"--bins gives cut points for {name!r}, which does not hold numbers.")
-        if numbers and (
-            variable := _numeric(name, replace(numbers, remarks=numbers.remarks + remarks), choice)
-        ):
-            return variable
+        if numbers:
+            numbers = replace(numbers, remarks=numbers.remarks + remarks)
+            return _numeric(name, numbers, choice) or _codes(name, text, remarks, choice)
     variable = categorical(name, text, remarks, choice)
     if choice.order == () and not variable.ordered:
         raise InputError(
             f"{name!r} does not hold numbers. List its values: --order '{name}=lowest,...,highest'."
         )
     return variable
+
+
+def _words(name: str) -> str:
+    return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
+
+
+def _identifier(name: str, missing: int, repeats: bool) -> Variable:
+    warning = "has repeated values. If it names patients, give it to --group."
+    return Variable(name, "unused", "an identifier", (), missing, (warning,) * repeats)
+
+
+def _codes(name: str, text: pa.StringArray, remarks: tuple[str, ...], choice: Choice) -> Variable:
+    variable = categorical(name, text, remarks, replace(choice, nominal=True))
+    if variable.kind == "unused":
+        return variable
+    warning = f'holds codes, to judge by its name. If they have an order, use --order "{name}".'
+    return replace(variable, decision="; ".join(["codes with no order", *remarks]), warnings=(warning,))
 
 
 def _text(cells: pa.Array | pa.ChunkedArray, choice: Choice) -> tuple[pa.StringArray, tuple[str, ...]]:
@@ -104,6 +136,8 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
     codes_for_missing = [value for text in choice.missing if (value := number(text)) is not None]
     if (declared := np.isin(values, codes_for_missing)).any():
         remarks.append(f"{', '.join(map(shown, np.unique(values[declared])))} read as missing")
+    if np.isinf(values).any():
+        remarks.append("infinite values read as missing")
     values = np.where(declared | np.isinf(values), np.nan, values)
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     missing = len(values) - int(counts.sum())
@@ -118,15 +152,14 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
         and len(distinct) > 2
         and np.all(distinct == np.rint(distinct))
     ):
-        words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
+        words = _words(name)
         row_numbers = len(distinct) == len(values) >= 20 and np.all(np.diff(values) == 1) and values[0] < 2
-        if row_numbers or (_IDENTIFIER.search(words) and len(distinct) > 12):
-            repeats = ("has repeated values. If it names patients, give it to --group.",)
-            return Variable(name, "unused", "an identifier", (), missing, repeats * int(counts.max() > 1))
-        if _CODE.search(words) or _IDENTIFIER.search(words):
+        if row_numbers or (_IDENTIFIER.search(words) and len(distinct) > _FEW_IDS):
+            return _identifier(name, missing, bool(counts.max() > 1))
+        if (_CODE.search(words) and not _AMOUNT.search(words)) or _IDENTIFIER.search(words):
             return None
         if len(distinct) <= 8:
-            warnings.append("holds a few whole numbers, taken as ordered. If they are codes, use --nominal.")
+            warnings.append(FEW_WHOLE_NUMBERS)
     for value, count in binning.sentinels(distinct, counts):
         warnings.append(
             f"is {shown(value)} in {count:,} of its rows, apart from its other values. "

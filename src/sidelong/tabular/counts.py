@@ -12,6 +12,7 @@ from sidelong.tabular.numbers import without_missing
 from sidelong.tabular.variables import Variable
 
 FOLDS = 5
+_GAIN_PATIENTS = 20_000  # enough to measure how alike a patient's rows are
 
 
 def patient_codes(cells: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
@@ -53,6 +54,7 @@ class Counts:
         dealt[shuffled[np.argsort(outcome[shuffled], kind="stable")]] = np.arange(len(outcome)) % FOLDS
         self.folds = dealt[units]
         self._base = self.folds.astype(np.int32) * (target.size + 1) + target.codes + 1
+        self._sampled = (shuffled < _GAIN_PATIENTS)[units]
         self._tallies: dict[tuple[int, ...], tuple[Sequence[Variable], Tally]] = {}
 
     def tally(self, variables: Sequence[Variable]) -> Tally:
@@ -74,17 +76,18 @@ class Counts:
 
         def by_fold(cells: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
             counted = np.bincount(cells, weights, minlength=int(np.prod(shape))).reshape(shape)
-            return np.moveaxis(counted[(slice(None), *[slice(1, None)] * (len(shape) - 1))], 1, -1).astype(
-                float
-            )
+            complete = counted[(slice(None), *[slice(1, None)] * (len(shape) - 1))]
+            return np.moveaxis(complete, 1, -1).astype(float)
 
         if self.patients is None:
             counted = by_fold(cell, None)
             return Tally(counted, int(counted.sum()), 1.0)
         rows = np.flatnonzero(self.present(variables))
         patients = self.patients[rows]
-        weights = 1 / np.bincount(patients)[patients]
-        gain = _gain([v.codes[rows] for v in variables], self.target.codes[rows], patients, weights)
+        weights = (1 / np.maximum(np.bincount(patients), 1))[patients]
+        some = np.flatnonzero(self._sampled[rows])
+        codes = [variable.codes[rows[some]] for variable in (*variables, self.target)]
+        gain = _gain(codes[:-1], codes[-1], patients[some], weights[some])
         return Tally(by_fold(cell[rows], weights), len(rows), gain)
 
 

@@ -57,13 +57,14 @@ def from_rows(study: Study, counts: Counts, model: str, search: Search) -> Extra
     """Rules by one of `MODELS`. Only "counts" decides by test; the others show the test's q-value."""
     sets = _sets(study.variables, study.target, search)
     tested = [
-        examine(counts, variables, search.limits) for variables in track(sets, "Testing rules", len(sets))
+        examine(counts, variables, search.limits, q=search.q)
+        for variables in track(sets, "Testing rules", len(sets))
     ]
     tested = control(tested, search.q)
     if model == "counts":
 
         def retest(fold: int) -> list[Candidate]:
-            return control([examine(counts, variables, search.limits, fold) for variables in sets], search.q)
+            return control([examine(counts, s, search.limits, fold, search.q) for s in sets], search.q)
 
         return Extraction(study.target, study.columns, tested, counts, retest)
 

@@ -56,7 +56,7 @@ def parse_numbers(text: pa.StringArray, table_mark: str | None) -> Numbers:
     head = text.slice(0, _SAMPLE)
     if pc.all(pc.match_substring_regex(head, _PLAIN)).as_py() and table_mark != ",":
         try:
-            return Numbers(_floats(text))
+            return Numbers(_floats(text), warnings=() if table_mark else _point_warning(head))
         except pa.ArrowInvalid:
             pass
     coded = text.dictionary_encode()
@@ -77,6 +77,8 @@ def shown(value: float, digits: int = 6) -> str:
 
 def _parse_distinct(text: pa.StringArray, table_mark: str | None) -> Numbers:
     tidy = pc.replace_substring_regex(text, r"^[−–]", "-")
+    if pc.any(pc.match_substring_regex(tidy, "[\uff01-\uff5e]")).as_py():  # full-width digits and signs
+        tidy = pc.utf8_normalize(tidy, "NFKC")
     tidy = pc.replace_substring_regex(tidy, r"^\(([\d.,]+)\)$", r"-\1")
     for _ in range(2):  # neighbouring groups overlap by a digit
         tidy = pc.replace_substring_regex(tidy, r"(\d)[\p{Zs}'’](\d{3})\b", r"\1\2")
@@ -113,6 +115,14 @@ def _parse_distinct(text: pa.StringArray, table_mark: str | None) -> Numbers:
         values[above] = np.nextafter(values[above], np.inf)
     qualified = below.any() or above.any() or (_among(unit, "").any() and pc.count_distinct(unit).as_py() > 1)
     return Numbers(values, tuple(remarks), tuple(warnings), bool(qualified))
+
+
+def _point_warning(text: pa.StringArray) -> tuple[str, ...]:
+    """Where nothing settles the mark, 1.234 beside 950 may well be the larger."""
+    pointed = text.filter(pc.match_substring_regex(text, r"^[1-9]\d{0,2}\.\d{3}$"))
+    if not len(pointed) or not pc.any(pc.match_substring_regex(text, r"^\d{3}$")).as_py():
+        return ()
+    return (f"has values such as {pointed[0].as_py()}, whose point was taken for a decimal point.",)
 
 
 def _own_mark(text: pa.StringArray) -> str | None:

@@ -2,12 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
 # Each scale runs from low to high; words joined by | share a place.
 _SCALES = [
-    "no|n|false|f|absent|negative|neg|nein|non|- < yes|y|true|t|present|positive|pos|ja|oui|si|sí|+",
+    "no|n|false|f|absent|negative|neg|nein|non|-|0 < yes|y|true|t|present|positive|pos|ja|oui|si|sí|+|1",
+    "negative|neg < equivocal < positive|pos",
     "alive|living|survived|survivor < dead|died|deceased|death",
     "healthy|control|normal < case|disease|diseased|sick|abnormal|patient",
     "normal < benign < borderline < malignant",
@@ -28,16 +30,17 @@ _SCALES = [
     "newborn|neonate < infant < child < adolescent|teen < young|young adult < adult|middle aged"
     " < senior|elderly|old",
     "none|zero < one < two < three < four < five < six < seven < eight < nine < ten < many",
-    "first < second < third < fourth < fifth",
+    "first|1st < second|2nd < third|3rd < fourth|4th < fifth|5th",
     "negative|neg|-|0 < trace < +|1+ < ++|2+ < +++|3+ < ++++|4+",
 ]
 _PLACES = [
     {word: place for place, words in enumerate(scale.split(" < ")) for word in words.split("|")}
     for scale in _SCALES
 ]
+_COUNTING = {word for places in _PLACES if "two" in places for word in places}
 _ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5, "vi": 6}
 _STAGE = re.compile(
-    r"((?:stage|grade|class|nyha|asa|ecog|bi ?rads|[cp]?[tn])?) ?(\d|iv|vi?|i{1,3}) ?([abc]?)"
+    r"((?:stage|grade|class|nyha|asa|ecog|bi ?rads|pi ?rads|[cp]?[tn])?) ?(\d|iv|vi?|i{1,3}) ?([abc]?)"
 )
 _N = r"(-?\d+(?:[.,]\d+)?)"
 _UNIT = r" ?(?!(?:to|or|and|more|plus)\b)(?P<unit>[a-zµ%][a-z/²]*\d?)?"
@@ -51,25 +54,37 @@ _EXACT = re.compile(rf"{_N}{_UNIT}")
 
 def folded(value: str) -> str:
     """The form in which two spellings of one value are equal."""
-    return " ".join(value.casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+    return plain[:-1] if plain.endswith(".") and plain[-2:-1].isalpha() else plain
 
 
 def stated_order(values: Sequence[str]) -> tuple[list[int], str] | None:
     """Each value's rank from 0, and what the values were taken for; None unless all fit one order."""
     spaced = [folded(re.sub("[–—−]", "-", value).replace("_", " ")) for value in values]
     words = [re.sub(r"(?<=[a-z])-(?=[a-z\d])", " ", value) for value in spaced]
+    unnumbered = [re.sub(r"^\d\d? ?[-:=.)] ?(?=[a-z])", "", word) for word in words]  # as in "1 - mild"
+    amounts = [re.sub(r"(?<=\d),(?=\d{3}\b)|[$€£]", "", v) if re.search("[$€£]", v) else v for v in spaced]
     for keys, description in (
-        (_on_a_scale(words) or _negated(words), "ordered words"),
+        (_on_a_scale(unnumbered) or _on_a_scale(_distinctive(unnumbered), numerals=False), "ordered words"),
+        (_negated(words), "ordered words"),
         (_staged(words), "stages"),
-        (_ranged(spaced), "ranges"),
+        (_ranged([re.sub(r"^aged? ", "", value) for value in amounts]), "ranges"),
     ):
         if keys and len(places := sorted(set(keys))) > 1:
             return [places.index(key) for key in keys], description
     return None
 
 
-def _on_a_scale(words: list[str]) -> list | None:
+def _distinctive(values: list[str]) -> list[str]:
+    """Without the words that all share, as in "low dose" and "high dose"."""
+    shared = set.intersection(*(set(value.split()) for value in values))
+    return [" ".join(word for word in value.split() if word not in shared) for value in values]
+
+
+def _on_a_scale(words: list[str], numerals: bool = True) -> list | None:
     bare = [re.sub(r" (risk|grade)$", "", word) for word in words]
+    if not numerals and any(len(word) < 2 or word in _COUNTING for word in bare):  # "site one" is a name
+        return None
     for places in _PLACES:
         if all(word in places for word in bare):
             return [places[word] for word in bare]

@@ -54,6 +54,14 @@ class Rule:
     adjusted: Adjusted | None = None
     warnings: tuple[str, ...] = ()
 
+    @property
+    def on_both_scales(self) -> bool:
+        """Whether a synergy stands on the odds scale too. Two plain logistic effects do not."""
+        if self.odds_ratio is None:
+            return False
+        low, high = self.odds_interval or (self.odds_ratio / 1.01, self.odds_ratio * 1.01)
+        return low > 1 if self.direction == "+" else high < 1
+
 
 @dataclass(frozen=True)
 class Rejected:

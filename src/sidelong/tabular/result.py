@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from sidelong.errors import InputError
+from sidelong.io.wording import some
 from sidelong.outputs import staged_folder, write_csv, write_json
 from sidelong.tabular.records import Agreement, Rejected, Rule
-from sidelong.tabular.variables import Column
+from sidelong.tabular.variables import FEW_WHOLE_NUMBERS, Column
 
 FORMAT = 1
 
@@ -53,6 +54,17 @@ class RulesResult:
         if features is None:
             features = [column.name for column in self.columns if column.kind != "unused"]
         return {name: signs.get(name, 0) if name in ordinal else 0 for name in features}
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to check about how the table was read."""
+        columns = (self.target, *self.columns)
+        own = [f"{c.name} {text}" for c in columns for text in c.warnings if text != FEW_WHOLE_NUMBERS]
+        if coded := [column.name for column in columns if FEW_WHOLE_NUMBERS in column.warnings]:
+            own.insert(
+                0, f"Whole numbers were taken as ordered in {some(coded, 20)}. For codes, use --nominal."
+            )
+        return [*self.notes, *own]
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html, rules.csv and result.json, and constraints.json if the rules were adjusted."""

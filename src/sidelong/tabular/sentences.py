@@ -6,7 +6,7 @@ import numpy as np
 
 from sidelong.tabular import interaction
 from sidelong.tabular.candidates import Candidate
-from sidelong.tabular.significance import Step
+from sidelong.tabular.turns import Step
 from sidelong.tabular.variables import Variable
 
 _YES = {"1", "yes", "y", "true", "t", "present", "positive", "pos"}
@@ -63,8 +63,10 @@ def synergy(candidate: Candidate, outcome: str, cells: np.ndarray) -> tuple[str,
     if candidate.sign * (signs @ risk) <= 0:
         return f"{claim}, in part of their range.", parts, signs
     added = risk[1] + risk[2] - risk[0]
-    neither, only_second, only_first, both, total = _percents(np.append(risk, added))
-    instead = "as the sum would pass 100%" if added > 1 else "as the sum would pass 0%"
+    neither, only_second, only_first, both, total = _percents(
+        np.append(risk, added), 5 * abs(risk[3] - added)
+    )
+    instead = "as the sum would pass 100%" if added > 1 else "as the sum would fall below 0%"
     sentence = (
         f"{claim}: {both}, {f'not {total}' if 0 <= added <= 1 else instead}. It is {neither} with neither, "
         f"{only_first} with only the first and {only_second} with only the second."
@@ -91,8 +93,8 @@ def outcome_of(target: Variable, event: np.ndarray) -> str:
     return f"the chance that {_at_least(target, level, ' is ')}"
 
 
-def _percents(shares: np.ndarray) -> list[str]:
+def _percents(shares: np.ndarray, spread: float | None = None) -> list[str]:
     """With as many decimals as it takes to show how they differ."""
-    spread = float(np.ptp(shares))
+    spread = float(np.ptp(shares)) if spread is None else spread
     decimals = 0 if spread >= 0.05 else 1 if spread >= 0.005 else 2
     return [f"{share:.{decimals}%}" for share in shares]

@@ -1,26 +1,12 @@
 """Tests on one variable against the target. A table is counts, shaped (levels, target levels)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from itertools import combinations
 
 import numpy as np
 from scipy import special, stats
 
 Z95 = float(special.ndtri(0.975))
 _DRAWS = (1_000, 20_000)
-
-
-@dataclass(frozen=True)
-class Step:
-    """The clearest change one way, from the levels [start, middle) to the levels [middle, end)."""
-
-    start: int
-    middle: int
-    end: int
-    p_value: float  # one-sided, and not corrected for the search
-    searched: int
 
 
 def midranks(totals: np.ndarray) -> np.ndarray:
@@ -66,32 +52,6 @@ def association_test(table: np.ndarray, ordered_target: bool) -> float:
     return _exact(table, statistic, p_value) if expected.min() < 5 else p_value
 
 
-def clearest_step(table: np.ndarray, sign: int, slack: float) -> Step:
-    """Search all neighbouring blocks of levels, at each cut of the target, for a change beyond `slack`."""
-    start, middle, end = _blocks(len(table))
-    upper = np.cumsum(table[:, ::-1], axis=1)[:, ::-1]
-    running = np.vstack([np.zeros(table.shape[1]), np.cumsum(upper, axis=0)])
-    left, right = running[middle] - running[start], running[end] - running[middle]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        change = sign * (right[:, 1:] / right[:, :1] - left[:, 1:] / left[:, :1])
-        deviance = 2 * (_log_likelihood(left) + _log_likelihood(right) - _log_likelihood(left + right))
-        z = np.where(change > slack, np.sqrt(np.maximum(deviance, 0)) * (1 - slack / change), 0)
-    best = int(z.max(axis=1).argmax())
-    p_value = float(special.ndtr(-z.max())) if z.max() > 0 else 1.0
-    return Step(int(start[best]), int(middle[best]), int(end[best]), p_value, z.size)
-
-
-def q_values(p_values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg with prior weights. A q-value is never below its p-value."""
-    if not len(p_values):
-        return p_values
-    weighted = p_values * weights.mean() / weights
-    order = np.argsort(weighted)
-    stepped = weighted[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.minimum.accumulate(stepped[::-1])[::-1][np.argsort(order)]
-    return np.clip(adjusted, p_values, 1)
-
-
 def wilson(risk: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's 95% interval."""
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -105,17 +65,6 @@ def contrast_interval(risk: np.ndarray, n: np.ndarray, signs: np.ndarray) -> tup
     low, high = wilson(risk, n)
     down, up = np.where(signs > 0, risk - low, high - risk), np.where(signs > 0, high - risk, risk - low)
     return float(signs @ risk - np.linalg.norm(down)), float(signs @ risk + np.linalg.norm(up))
-
-
-@cache
-def _blocks(levels: int) -> np.ndarray:
-    return np.array(list(combinations(range(levels + 1), 3))).T
-
-
-def _log_likelihood(upper: np.ndarray) -> np.ndarray:
-    n, events = upper[:, :1], upper[:, 1:]
-    others = np.maximum(n - events, 0)
-    return special.xlogy(events, events / n) + special.xlogy(others, others / n)
 
 
 def _exact(table: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray], approximate: float) -> float:

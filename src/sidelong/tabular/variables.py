@@ -8,6 +8,8 @@ import numpy as np
 # "binary" is two values with no known order. A rule on it names both, so their order says nothing.
 Kind = Literal["ordinal", "binary", "nominal", "unused"]
 
+FEW_WHOLE_NUMBERS = "holds a few whole numbers, taken as ordered. If they are codes, use --nominal."
+
 
 @dataclass(frozen=True)
 class Column:

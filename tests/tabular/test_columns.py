@@ -1,0 +1,162 @@
+import datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sidelong import InputError
+from sidelong.tabular.choices import Choice
+from sidelong.tabular.columns import type_column
+from sidelong.tabular.numbers import decimal_mark, parse_numbers
+
+
+def typed(values, name="x", copies=20, **choice):
+    cells = pa.array((values.split("|") if isinstance(values, str) else list(values)) * copies)
+    return type_column(name, cells, Choice(**choice), decimal_mark(pa.table({name: cells})))
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        *("no|yes", "FALSE|TRUE", "benign|malignant", "alive|dead", "no-recurrence|recurrence"),
+        *("low|medium|high|Very-High", "none|mild|severe", "low dose|high dose", "1 - mild|2 - severe"),
+        *("tested_negative|tested_positive", "I|II|IIIa|IV", "T1|T2|T4", "3|4a|4b|5", "-|+|++"),
+        *("<5|5-9|10–14|100+", "[0-10)|[10-20)|[20-30)", "2|4|more", "Age 5 to 9|Age 10 or older"),
+        *("<$9,000|$9,000-$19,999|$20,000+", "under 40|40-49|50 and over"),
+    ],
+)
+def test_values_that_state_an_order_get_it(scale):
+    levels = scale.split("|")
+    variable = typed(levels[::-1])
+    assert (variable.kind, variable.levels) == ("ordinal", tuple(levels))
+    assert variable.codes[: len(levels)].tolist() == list(range(len(levels)))[::-1]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *("A|B|C", "A+|A-|O+", "red|green|blue", "site 1|site 2|site 3", "site one|site two|site three"),
+        *("small|large|other", "lt40|ge40|premeno", "1: white|2: black|3: asian", "0-10|5-20|30-40"),
+        *("120/80|130/85|110/70", "250.01|V45|428"),
+    ],
+)
+def test_no_order_is_invented(names):
+    assert typed(names).kind == "nominal"
+
+
+@pytest.mark.parametrize("name", ["race", "study_site", "ScannerID", "hospital"])
+@pytest.mark.parametrize("codes", [[1, 2, 3], ["1", "2", "3"]])
+def test_numbers_named_as_codes_are_nominal_unless_ordered_by_the_user(name, codes):
+    assert typed(codes, name).kind == "nominal"
+    assert typed(codes, name, order=()).kind == "ordinal"
+
+
+def test_other_whole_numbers_are_ordered_with_a_warning():
+    assert "--nominal" in typed([3, 6, 7], "thal").warnings[0]
+    assert typed([3, 6, 7], "thal", nominal=True).kind == "nominal"
+    assert typed(range(1, 30), "days in hospital").kind == "ordinal"
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("1,5|12,25|-3", [1.5, 12.25, -3]),
+        ("1.234,5|2,5", [1234.5, 2.5]),
+        ("1,234.5|2.5", [1234.5, 2.5]),
+        ("1\u00a0234,5|2,5", [1234.5, 2.5]),
+        ("−2|1e3|(4)", [-2, 1000, -4]),
+        ("5 mg|7.5mg", [5, 7.5]),
+        ("\uff13\uff13.\uff16|2", [33.6, 2]),
+    ],
+)
+def test_numbers_as_people_type_them(cells, values):
+    assert parse_numbers(pa.array(cells.split("|")), None).values.tolist() == values
+
+
+@pytest.mark.parametrize("cells", ["1,234|950", "1.234|950"])
+def test_a_mark_that_could_be_either_is_warned_of(cells):
+    assert cells[:5] in typed(cells).warnings[0]
+
+
+@given(st.lists(st.integers(-(10**7), 10**7), min_size=1), st.booleans())
+def test_both_conventions_give_the_same_numbers(hundredths, continental):
+    text = [f"{value / 100:,.2f}" for value in hundredths]
+    text = [cell.translate(str.maketrans(",.", ".,")) for cell in text] if continental else text
+    assert parse_numbers(pa.array(text), None).values == pytest.approx(np.array(hundredths) / 100)
+
+
+@pytest.mark.parametrize("spelling", ["?", "NA", "n/a", "Not available", "#N/A", "", " "])
+def test_missing_values_are_counted(spelling):
+    for values in (["1.5", "2.5"], ["low", "high"]):
+        variable = typed([*values, spelling])
+        assert (variable.kind, variable.size, variable.missing) == ("ordinal", 2, 20)
+
+
+def test_spellings_of_one_value_are_one_level():
+    assert typed("left|Left| LEFT |left.|\uff4c\uff45\uff46\uff54|caf\u00e9|cafe\u0301").size == 2
+
+
+@pytest.mark.parametrize("values", [["yes", "no"], ["1.5", "2.5"]])
+def test_one_slip_of_typing_does_not_cost_a_column_its_order(values):
+    variable = typed([*values * 100, "yse"], copies=1)
+    assert (variable.kind, variable.missing) == ("ordinal", 1)
+    assert "'yse'" in variable.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "decision"),
+    [
+        ("x", [7] * 40, "constant"),
+        ("x", [None] * 40, "empty"),
+        ("x", range(1, 41), "an identifier"),
+        ("patient_id", range(900, 0, -7), "an identifier"),
+        ("__index_level_0__", range(900, 0, -7), "an identifier"),
+        ("x", [f"note {i}" for i in range(40)], "an identifier or free text"),
+        ("x", [datetime.date(2020, 1, day) for day in range(1, 9)], "dates"),
+        ("x", ["3-Mar-2021", "14-Jan-2020"], "dates"),
+    ],
+)
+def test_columns_that_cannot_carry_a_rule(name, values, decision):
+    variable = typed(values, name, copies=1)
+    assert variable.kind == "unused"
+    assert variable.decision.startswith(decision)
+
+
+def test_repeated_identifiers_suggest_grouping():
+    assert "--group" in typed([f"P{i}" for i in range(30)], "Patient ID", copies=6).warnings[0]
+
+
+@pytest.mark.parametrize("sentinel", [0, -1, 999, -999])
+def test_a_sentinel_is_warned_of_and_can_be_declared(sentinel):
+    values = [*range(60, 120), sentinel]
+    assert f'--missing "x={sentinel}"' in typed(values).warnings[0]
+    declared = typed(values, missing=(str(sentinel),))
+    assert (declared.warnings, declared.missing) == ((), 20)
+
+
+def test_the_zero_of_a_count_is_no_sentinel():
+    assert typed([0] * 30 + list(range(1, 20))).warnings == ()
+
+
+def test_bins_by_quantile_and_at_cut_points():
+    values = np.arange(100) + 0.5
+    assert np.bincount(typed(values, copies=1, bins=5).codes).tolist() == [20] * 5
+    cut = typed([24.9, 25, 29.9, 30], cuts=(25, 30))
+    assert cut.levels == ("under 25", "25 to under 30", "30 or more")
+    assert cut.codes[:4].tolist() == [0, 1, 1, 2]
+
+
+@given(st.lists(st.floats(-1e9, 1e9), min_size=2, max_size=80, unique=True), st.integers(1, 30))
+def test_bins_keep_the_order_and_none_is_empty(values, copies):
+    variable = typed(sorted(values), copies=copies, order=())
+    assert (np.diff(variable.codes[: len(values)]) >= 0).all()
+    assert set(variable.codes) == set(range(variable.size))
+    assert len(set(variable.levels)) == variable.size > 1
+
+
+def test_a_given_order_must_cover_every_value():
+    assert typed("a|b|c", order=("c", "A", "b")).levels == ("c", "a", "b")
+    with pytest.raises(InputError, match="leaves out 'c'"):
+        typed("a|b|c", order=("a", "b"))
