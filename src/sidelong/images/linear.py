@@ -56,14 +56,17 @@ class Standardised:
         return Linear(self.low, self.high, raw, float(offset - self.mean @ raw))
 
 
-def fit(x: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
-    """Weights and offset of a ridge regression that leans on the features most correlated with `target`.
+def fit(
+    x: np.ndarray, target: np.ndarray, ridge: float = _RIDGE, guide: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """Weights and offset of a ridge regression that leans on the features most correlated with `guide`,
+    which by default is `target`.
 
     The prediction is of the target's departure from its mean, so it carries no trace of a fold's balance.
     """
     centre = x.mean(axis=0)
     x, target = x - centre, (target - target.mean()).astype(np.float32)
-    strength = np.abs(target @ x)
+    strength = np.abs((target if guide is None else guide.astype(np.float32)) @ x)
     if not strength.max() > 0:
         return np.zeros_like(centre), 0.0
     prior = (strength / strength.max()) ** _FOCUS
@@ -71,19 +74,25 @@ def fit(x: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
     root = np.sqrt(prior[used] / prior[used].sum())
     x = x[:, used] * root
     if len(x) < len(root):
-        solved = x.T @ linalg.solve(x @ x.T + _RIDGE * np.eye(len(x), dtype=x.dtype), target, assume_a="pos")
+        solved = x.T @ linalg.solve(x @ x.T + ridge * np.eye(len(x), dtype=x.dtype), target, assume_a="pos")
     else:
-        solved = linalg.solve(x.T @ x + _RIDGE * np.eye(len(root), dtype=x.dtype), target @ x, assume_a="pos")
+        solved = linalg.solve(x.T @ x + ridge * np.eye(len(root), dtype=x.dtype), target @ x, assume_a="pos")
     weights = np.zeros_like(centre)
     weights[used] = solved * root
     return weights, float(-centre @ weights)
 
 
-def cross_fitted(x: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def cross_fitted(
+    x: np.ndarray,
+    target: np.ndarray,
+    folds: np.ndarray,
+    ridge: float = _RIDGE,
+    guide: np.ndarray | None = None,
+) -> np.ndarray:
     """Each row's prediction by a model fitted on the other folds."""
     scores = np.zeros(len(x))
     for fold in np.unique(folds):
         if not (held := folds == fold).all():
-            weights, offset = fit(x[~held], target[~held])
+            weights, offset = fit(x[~held], target[~held], ridge, None if guide is None else guide[~held])
             scores[held] = x[held] @ weights + offset
     return scores

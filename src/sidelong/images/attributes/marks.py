@@ -1,5 +1,7 @@
 """Local cues: directions among tiles, along which an image scores as its highest tile."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sidelong.images import bd2a
@@ -10,7 +12,10 @@ from sidelong.images.attributes.space import TileSpace
 _SEEDS = 24  # BD²A directions for each class
 _TOP = 6  # a direction is first sharpened on this many key tiles, which are likely to show one mark alone
 _SHARP, _WIDE = 3, 3  # rounds on those few, then on every carrier
-_GAP = 0.3
+_GAP = 0.6
+_STRONG = 4.0  # the z value of a mark worth parting others from
+_SAME = 0.9  # the correlation of two fits of one mark
+_MOST_PARTED = 5
 _TYPICAL_TILE = 0.35  # a cue is spread if a carrier's median tile shows this share of its key tile's rise
 
 
@@ -27,8 +32,31 @@ def propose(space: TileSpace, member: np.ndarray, target: np.ndarray, side: int)
 
 
 def refit(space: TileSpace, marks: list[Candidate], target: np.ndarray) -> list[Candidate]:
-    """The same marks, all of one class, fitted to other images."""
-    return _widen(space, space.project(np.stack([mark.weights for mark in marks])), target, marks[0].side)
+    """The same marks, all of one class, fitted to other images and parted from one another.
+
+    A direction often answers to two marks at once. So the cleanest is settled first, and the others are
+    fitted again at right angles to it; each keeps whichever fit is cleaner.
+    """
+    settled: list[Candidate] = []
+    marks = _again(space, marks, target)
+    while (strong := [mark for mark in marks if mark.z > _STRONG]) and len(settled) < _MOST_PARTED:
+        best = max(strong, key=lambda mark: mark.clean)
+        settled.append(best)
+        marks = [mark for mark in marks if np.corrcoef(mark.scores, best.scores)[0, 1] < _SAME]
+        space = space.without(best.weights)
+        marks = [
+            new if new.z > _STRONG and new.clean > old.clean else old
+            for old, new in zip(marks, _again(space, marks, target), strict=True)
+        ]
+    return [mark for mark in settled + marks if mark.z > 0]
+
+
+def _again(space: TileSpace, marks: list[Candidate], target: np.ndarray) -> list[Candidate]:
+    if not marks:
+        return []
+    projected = space.project(np.stack([mark.weights for mark in marks]))
+    fitted = _widen(space, projected, target, marks[0].side)
+    return [replace(new, p_value=old.p_value) for old, new in zip(marks, fitted, strict=True)]
 
 
 def is_local(space: TileSpace, mark: Candidate) -> bool:
@@ -49,7 +77,7 @@ def _widen(space: TileSpace, projected: np.ndarray, target: np.ndarray, side: in
     cuts, z, clean = best_cuts(scores, target, _GAP)
     return [
         Candidate(side, directions[k], 0.0, True, scores[:, k], cuts[k], z[k], clean[k])
-        for k in np.flatnonzero(z > 0)
+        for k in range(len(z))
     ]
 
 

@@ -8,7 +8,9 @@ from sidelong.images.significance import residuals
 
 _SAME = 0.9  # the correlation above which two candidates are not worth testing apart
 _REPEATS = 0.3  # the share of a candidate's variance within the classes that others may explain
-_ADDS = 2.5  # the z value that a candidate must keep beside the others
+_ADDS = 3.0  # the z value that a candidate must keep beside the others
+_OUTDOES = 0.5  # and, to take the place of one that it repeats, this share of that one's z value
+_LESS_CLEAN = 0.08
 _CLEAN_MARK = 0.7
 
 
@@ -29,13 +31,11 @@ def merged(candidates: list[Candidate], target: np.ndarray) -> list[Candidate]:
     """
     kept: list[Candidate] = []
     for candidate in sorted(candidates, key=_turn):
-        rivals = [other for other in kept if _repeats(candidate, [other], target)]
-        if rivals and _adds(candidate, kept, target) > _ADDS > max(
-            _adds(r, [candidate], target) for r in rivals
+        others = [other for other in kept if not _outdoes(candidate, other, kept, target)]
+        if not others or (
+            not _repeats(candidate, others, target) and _adds(candidate, others, target) > _ADDS
         ):
-            kept = [other for other in kept if not any(other is rival for rival in rivals)]
-        if not kept or (not _repeats(candidate, kept, target) and _adds(candidate, kept, target) > _ADDS):
-            kept.append(candidate)
+            kept = [*others, candidate]
     while len(kept) > 1:
         adds = [_adds(c, kept[:at] + kept[at + 1 :], target) for at, c in enumerate(kept)]
         if min(adds) > _ADDS - 1:
@@ -48,6 +48,15 @@ def _turn(candidate: Candidate) -> tuple[int, float]:
     if candidate.is_mark:
         return (0, -candidate.clean) if candidate.clean > _CLEAN_MARK else (2, -candidate.z)
     return 1, -candidate.z * candidate.clean
+
+
+def _outdoes(candidate: Candidate, rival: Candidate, kept: list[Candidate], target: np.ndarray) -> bool:
+    """Whether the rival is a poorer detector of the candidate's cue."""
+    return (
+        _repeats(candidate, [rival], target)
+        and _adds(candidate, kept, target) > _OUTDOES * rival.z > _adds(rival, [candidate], target)
+        and candidate.clean > rival.clean - _LESS_CLEAN
+    )
 
 
 def _repeats(candidate: Candidate, others: list[Candidate], target: np.ndarray) -> bool:

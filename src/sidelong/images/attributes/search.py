@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sidelong.images.analysis import ALPHA
 from sidelong.images.attributes import marks, merging, spread
 from sidelong.images.attributes.candidate import Candidate
 from sidelong.images.attributes.detector import Detector
@@ -16,6 +15,7 @@ from sidelong.images.study import Study
 _MOST_MARKS = 10  # tested for each class and half
 _PROMISING = 2.5  # the z value, on the fitting half, that earns a test
 _FOLDS = 5
+_LISTED = 0.05  # attributes are only shown beside a verdict of found, which has passed a stricter test
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def find_attributes(
     half = study.folds(2, rng)
     tested = [c for h in (0, 1) for c in _tested(images.take(half == h), images.take(half != h), rng)]
     tested = [replace(c, p_value=min(1.0, 2 * comparisons * c.p_value)) for c in tested]
-    refitted = _refitted([c for c in tested if c.p_value <= ALPHA], images, rng)
+    refitted = _refitted([c for c in tested if c.p_value <= _LISTED], images, rng)
     attributes = [_attribute(c, space, pooled) for c in merging.merged(refitted, images.target())]
     return min((c.p_value for c in tested), default=1.0), attributes
 
@@ -74,13 +74,11 @@ def _tested(fitting: _Images, testing: _Images, rng: np.random.Generator) -> lis
 
 def _refitted(passed: list[Candidate], images: _Images, rng: np.random.Generator) -> list[Candidate]:
     """On all the images. A direction among tiles that shows in most of them is refitted as a spread cue."""
-    local, starts = [], []
-    for candidate in passed:
-        if not candidate.is_mark:
-            starts.append(replace(candidate, scores=images.scores(candidate)))
-            continue
-        for mark in marks.refit(images.space, [candidate], images.target(candidate.side)):
-            mark = replace(mark, p_value=candidate.p_value)
+    local: list[Candidate] = []
+    starts = [replace(c, scores=images.scores(c)) for c in passed if not c.is_mark]
+    for side in (0, 1):
+        own = [c for c in passed if c.is_mark and c.side == side]
+        for mark in marks.refit(images.space, own, images.target(side)):
             (local if marks.is_local(images.space, mark) else starts).append(mark)
     study, target, folds = images.study, images.target(), images.study.folds(_FOLDS, rng)
     starts = [start for start in starts if 0 < start.flags.sum() < len(study)]

@@ -51,6 +51,10 @@ class TileSpace:
     def take(self, rows: np.ndarray) -> "TileSpace":
         return replace(self, tiles=self.tiles[rows], real=self.real[rows])
 
+    def without(self, direction: np.ndarray) -> "TileSpace":
+        """The tiles rid of their part along a unit vector."""
+        return replace(self, tiles=self.tiles - (self.tiles @ direction)[..., None] * direction)
+
     def project(self, directions: np.ndarray) -> np.ndarray:
         """(images, tiles, directions), for directions shared by all images or given for each."""
         return np.where(self.real[..., None], self.tiles @ np.swapaxes(directions, -1, -2), -np.inf)

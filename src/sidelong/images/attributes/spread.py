@@ -1,29 +1,33 @@
 """Cues spread over the image: directions among pooled features."""
 
 import numpy as np
-from scipy import special
+from scipy.optimize import isotonic_regression
 
 from sidelong.images import linear
 from sidelong.images.attributes.candidate import Candidate
 from sidelong.images.attributes.cuts import best_cuts
 from sidelong.images.significance import residuals
 
-_ROUNDS = 4
+_ROUNDS = 3
 _MOST = 2  # cues sought one after another
 _GAP = 0.3
+_RIDGE = 0.4  # less than for the label, which is the noisier target
+_PLATEAUS = (0.25, 0.8)  # quantiles of the score that stand for images without the cue, and with it
 
 
 def propose(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) -> list[Candidate]:
     """The direction that predicts `target`, and the cues behind it. Each next cue explains what is left."""
-    scores = linear.cross_fitted(x, target, folds)
-    found = _candidate(x, y, target, target, scores)
+    left, scores = target, linear.cross_fitted(x, target, folds)
+    found = _candidate(y, target, scores, *linear.fit(x, target))
     explained: list[np.ndarray] = []
     for _ in range(_MOST):
-        if not (cues := refit(x, y, target, folds, scores)) or cues[0].z < 3:
-            break
+        cues = refit(x, y, left, folds, scores)
         found += cues
+        if not cues or cues[0].z < 3:
+            break
         explained.append(cues[0].evidence)
-        scores = linear.cross_fitted(x, residuals(target, np.column_stack(explained)), folds)
+        left = residuals(target, np.column_stack(explained))
+        scores = linear.cross_fitted(x, left, folds)
     return found
 
 
@@ -32,29 +36,26 @@ def refit(
 ) -> list[Candidate]:
     """Sharpen `scores`, which rise with `target`, into a detector of the images that carry the cue.
 
-    The label is a noisy guide to which those are. So each round works out who carries it, from the label
-    and the score together, and the next is fitted to that.
+    The label is a noisy guide to which those are. The mean label at each score is a better one, so each round
+    is fitted to that. Features are still chosen by the label, or the fit would drift to any natural cluster.
     """
-    for round_ in range(_ROUNDS):
-        carries = _carriers(scores, y, target, by_label=round_ < _ROUNDS - 1)
-        scores = linear.cross_fitted(x, carries, folds)
-    return _candidate(x, y, target, carries, scores)
+    for _ in range(_ROUNDS):
+        carries = _carriers(scores, target)
+        scores = linear.cross_fitted(x, carries, folds, _RIDGE, target)
+    return _candidate(y, target, scores, *linear.fit(x, carries, _RIDGE, target))
 
 
-def _carriers(scores: np.ndarray, y: np.ndarray, target: np.ndarray, by_label: bool) -> np.ndarray:
-    """The chance that each image is in the upper of two normal groups, whose shares differ by class."""
-    chance = (scores > best_cuts(scores[:, None], target, _GAP)[0]).astype(float)
-    for _ in range(8):
-        upper, lower = (np.average(scores, weights=side + 1e-6) for side in (chance, 1 - chance))
-        variance = np.mean(chance * (scores - upper) ** 2 + (1 - chance) * (scores - lower) ** 2) + 1e-9
-        odds = (upper - lower) * (scores - (upper + lower) / 2) / variance
-        shares = (np.bincount(y, chance, 2) + 1) / (np.bincount(y, minlength=2) + 2)
-        chance = special.expit(odds + special.logit(shares[y]))
-    return chance if by_label else special.expit(odds + special.logit(shares[y].mean()))
+def _carriers(scores: np.ndarray, target: np.ndarray) -> np.ndarray:
+    order, level = np.argsort(scores), np.empty(len(scores))
+    level[order] = isotonic_regression(target[order]).x
+    low, high = np.quantile(level, _PLATEAUS)
+    # A rare cue lifts only the last few images.
+    rare = high - low < (np.quantile(level, 0.97) - np.quantile(level, 0.03)) / 2
+    return level.clip(*(np.quantile(level, [0.03, 0.97]) if rare else (low, high)))
 
 
 def _candidate(
-    x: np.ndarray, y: np.ndarray, target: np.ndarray, fitted_to: np.ndarray, scores: np.ndarray
+    y: np.ndarray, target: np.ndarray, scores: np.ndarray, weights: np.ndarray, offset: float
 ) -> list[Candidate]:
     """Turned so that the carriers are the smaller group, with the classes weighted alike."""
     (cut,), (z,), (clean,) = best_cuts(scores[:, None], target, _GAP)
@@ -62,5 +63,4 @@ def _candidate(
         return []
     side = int(sum((scores[y == label] > cut).mean() for label in (0, 1)) <= 1)
     sign = 2 * side - 1
-    weights, offset = linear.fit(x, fitted_to)
     return [Candidate(side, sign * weights, sign * offset, False, sign * scores, sign * cut, z, clean)]
