@@ -8,7 +8,6 @@ from cyclopts import Parameter
 import sidelong
 from sidelong.cli.terminal import say
 from sidelong.inspection.options import InspectOptions
-from sidelong.io.wording import some
 
 if TYPE_CHECKING:
     from sidelong.inspection.result import Inspection
@@ -32,7 +31,7 @@ def inspect(
     result = sidelong.inspect(source, out, **vars(options or InspectOptions()))
     say(f"\n{result.summary}\n", "bold")
     _tabulate(result)
-    say(f"\nFiles: {some(f'{size} ({number:,})' for size, number in result.sizes.items())}.")
+    say(f"\n{'; '.join(map(str, result.formats))}.")
     for note in result.notes:
         say(note)
     for problem in result.problems:

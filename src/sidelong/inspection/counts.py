@@ -1,11 +1,12 @@
 """Counting a dataset, and finding the faults that counts can show."""
 
+import math
 from collections import Counter, defaultdict
 
 import numpy as np
 
 from sidelong.images.study import FEWEST_PATIENTS
-from sidelong.inspection.result import ClassCount
+from sidelong.inspection.result import ClassCount, FormatCount
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import Preview
 from sidelong.io.wording import count, some
@@ -35,11 +36,15 @@ def classes(dataset: Dataset) -> tuple[ClassCount, ...]:
     )
 
 
-def sizes(dataset: Dataset) -> dict[str, int]:
-    """How many files have each format and size, commonest first."""
-    columns = (dataset.metadata[f"file_{name}"].to_pylist() for name in ("format", "width", "height"))
-    files = {sample.name: facts for sample, *facts in zip(dataset.samples, *columns, strict=True)}
-    return dict(Counter(f"{kind} {width} × {height}" for kind, width, height in files.values()).most_common())
+def formats(preview: Preview) -> tuple[FormatCount, ...]:
+    sizes = defaultdict(list)
+    for name in dict.fromkeys(sample.name for sample in preview.dataset.samples):
+        header = preview.files[name].header
+        sizes[header.format].append((header.width, header.height))
+    return tuple(
+        FormatCount(name, len(own), min(own, key=math.prod), max(own, key=math.prod))
+        for name, own in sorted(sizes.items())
+    )
 
 
 def problems(preview: Preview) -> list[str]:

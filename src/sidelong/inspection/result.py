@@ -25,6 +25,18 @@ class ClassCount:
 
 
 @dataclass(frozen=True)
+class FormatCount:
+    format: str
+    files: int
+    smallest: tuple[int, int]  # width and height
+    largest: tuple[int, int]
+
+    def __str__(self) -> str:
+        sizes = (f"{width:,} × {height:,}" for width, height in dict.fromkeys((self.smallest, self.largest)))
+        return f"{count(self.files, f'{self.format} file')} of {' to '.join(sizes)} pixels"
+
+
+@dataclass(frozen=True)
 class Picture:
     name: str
     label: str
@@ -42,7 +54,7 @@ class Inspection:
     source: str
     classes: tuple[ClassCount, ...]
     comparisons: tuple[tuple[str, str], ...]  # each as positive, negative
-    sizes: dict[str, int]  # files by format and size
+    formats: tuple[FormatCount, ...]
     metadata: tuple[str, ...]  # the columns that --adjust and --where can name
     problems: tuple[str, ...]
     notes: tuple[str, ...]  # the decisions taken in reading

@@ -33,12 +33,9 @@ def draw(preview: Preview, options: InspectOptions) -> tuple[list[Picture], list
     def of_file(rows: list[int]) -> list[Picture] | Skipped:
         name, label = dataset.samples[rows[0]].name, dataset.labels[rows[0]]
         try:
-            picture = _picture(dataset, rows, options)
-            return (
-                [_overview(preview.slides[name], dataset, rows), picture]
-                if name in preview.slides
-                else [picture]
-            )
+            whole = preview.files[name]
+            overview = [_overview(whole, dataset, rows)] if whole.sample.region else []
+            return [*overview, _picture(dataset, rows, options)]
         except UnreadableError as error:
             return Skipped(name, str(error), label)
 

@@ -28,6 +28,8 @@ def list_folder(root: Path, options: ReadOptions, log: Log) -> Listing:
     if not files:
         why = "".join(f" {'/'.join(parts)}: {reason}." for parts, reason in list(found.unused.items())[:1])
         raise InputError(f"{root} holds no images.{why} Give a folder of class folders, or a manifest.")
+    if (root / "manifest.csv").is_file() and not options.metadata:
+        log.warn(f"The folder was read, and not its manifest. To use that, give {root.name}/manifest.csv.")
     stems = {stem(parts[-1]) for parts in files}
     if not options.annotations and (texts := [p for p in found.texts if p[-1].rpartition(".")[0] in stems]):
         log.warn(f"If files such as {'/'.join(texts[0])} mark lesions, give their folder to --annotations.")
@@ -84,9 +86,11 @@ def _pair_masks(files: list[Parts], wrapper: int, log: Log, *, nnunet: bool) -> 
                 return found
         # A case's own folder: segmentation.nii.gz, or x_seg beside x_t1 and x_t2.
         base = layout.masked_stem(stems[mask])
+        beside = by_folder.get(where, [])
         if base == "" or (base and where and base == where[-1]):
-            return [image for image in by_folder.get(where, []) if stems[image].startswith(base)]
-        return []
+            return [image for image in beside if stems[image].startswith(base)]
+        # mask_1 and mask_2 of a case's one image
+        return beside if len(beside) == 1 and layout.is_numbered_mask(stems[mask]) else []
 
     strays = []
     for mask, bases in masks.items():

@@ -22,7 +22,7 @@ _NEGATIVE = [
     re.compile(r"normal|healthy|controls?|neg(ative)?|no?|false|f|absent|none|background|-"),
     re.compile(r"(no|non|not|without)[ _-].*|non.*|un(infected|affected).*|.*[ _-](negative|free)"),
     re.compile(r"(normal|healthy|control)[ _-].*"),
-    re.compile(r"benign.*|b|low.*|lgg"),
+    re.compile(r"benign.*|low.*|lgg"),
 ]
 _POSITIVE = re.compile(r"malig.*|m|abnormal|pos(itive)?|y(es)?|true|t|present|tumou?r|cancer|disease.*|\+")
 

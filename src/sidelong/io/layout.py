@@ -32,8 +32,14 @@ def is_mask_folder(name: str) -> bool:
 
 def masked_stem(stem: str) -> str | None:
     """The stem of the image that a name such as x_mask_1 belongs to; None if it is no mask's name."""
-    match = _MASK_NAME.fullmatch(stem) or _MASK_PREFIX.fullmatch(stem)
+    match = _MASK_NAME.fullmatch(stem)
+    if not (match and match[1]):  # mask_1 is the mask of 1
+        match = _MASK_PREFIX.fullmatch(stem) or match
     return match[1] or "" if match else None
+
+
+def is_numbered_mask(stem: str) -> bool:
+    return bool((match := _MASK_NAME.fullmatch(stem)) and not match[1])
 
 
 def maybe_masked_stem(stem: str) -> str | None:

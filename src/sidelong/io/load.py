@@ -26,7 +26,7 @@ SLICE_POSITION = "slice_position"
 class Preview:
     dataset: Dataset
     obstacle: str  # why the labels give no comparison, if they give none
-    slides: dict[str, Item]  # each whole, by name
+    files: dict[str, Item]  # a sample of each, by name; of a slide, the whole of it
 
 
 def load_dataset(
@@ -54,7 +54,7 @@ def preview_dataset(source: Any, options: ReadOptions) -> Preview:
         comparisons, obstacle = _comparisons(items, listing, options, log), ""
     except InputError as error:
         comparisons, obstacle = [], str(error)
-    uncut = {item.entry.name: item for item in whole if item.sample.region}
+    uncut = {item.entry.name: item for item in whole}
     return Preview(_assembled(items, listing, comparisons, scale, log), obstacle, uncut)
 
 

@@ -1,6 +1,7 @@
 """Listing the images that a manifest names."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
@@ -65,14 +66,19 @@ class Paths:
         if folder not in self._folders:
             self._folders[folder] = names = defaultdict(list)
             for name in os.listdir(folder) if os.path.isdir(folder) else []:  # noqa: PTH112, PTH208
-                for alias in {name.casefold(), stem(name).casefold()}:
+                for alias in {_folded(name), _folded(stem(name))}:
                     names[alias].append(name)
-        found = self._folders[folder].get(path.name.casefold(), [])
+        found = self._folders[folder].get(_folded(path.name), [])
         return folder / found[0] if len(found) == 1 else path
 
     @cached_property
     def _deepest(self) -> int:
         return len(self.root.parts) + limits.NESTING
+
+
+def _folded(name: str) -> str:
+    """macOS saves an accent apart from its letter, and a table usually has them as one."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def list_manifest(source: Any, options: ReadOptions, log: Log) -> Listing:

@@ -1,7 +1,9 @@
 """The flags that say how to read a dataset. Imported by `--help`, so it needs the standard library only."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
@@ -62,13 +64,24 @@ class ReadOptions:
         for name in ("slices", "regions", "resolution"):
             if (value := getattr(self, name)) is not None and not 0 < value < float("inf"):
                 raise InputError(f"--{name} must be above 0, not {value}.")
+        for name in ("slices", "regions"):
+            if (value := getattr(self, name)) is not None and not isinstance(value, Integral):
+                raise InputError(f"--{name} must be a whole number, not {value}.")
         if self.label_from not in (None, "mask", "folder"):
             raise InputError(f"--label-from takes mask or folder, not {self.label_from!r}.")
-        if self.window is not None and not float("-inf") < self.window[0] < self.window[1] < float("inf"):
-            raise InputError("--window takes the value for black, then a higher one for white.")
+        if self.window is not None:
+            object.__setattr__(self, "window", _window(self.window))
         for one, other in (("label", "label_from"), ("group", "group_from"), ("mask", "annotations")):
             if getattr(self, one) and getattr(self, other):
                 raise InputError(f"Give either --{one} or --{other.replace('_', '-')}, not both.")
+
+
+def _window(value: Any) -> tuple[float, float]:
+    with suppress(TypeError, ValueError):
+        black, white = map(float, value)
+        if float("-inf") < black < white < float("inf"):
+            return black, white
+    raise InputError("--window takes the value for black, then a higher one for white.")
 
 
 def _texts(value: Any) -> tuple[str, ...]:

@@ -35,4 +35,4 @@ def kind_of(path: Path) -> str:
     if name.endswith((".nii", ".nii.gz")):
         return "nifti"
     # Old DICOM files have no preamble, and begin with an element of group 2 or 8.
-    return "dicom" if start.startswith((b"\2\0\0\0", b"\2\0\1\0", b"\x08\0", b"\0\x08\0")) else "raster"
+    return "dicom" if start.startswith((b"\2\0", b"\x08\0", b"\0\x08\0")) else "raster"

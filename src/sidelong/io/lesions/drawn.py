@@ -109,7 +109,7 @@ def place(items: Sequence[Item], matched: Matched, categories: Sequence[str], lo
             for drawing in own:
                 chosen = [shape for category, shape in drawing.shapes if key(category) in wanted]
                 parts.append(lesion := _lesion(drawing, chosen, item))
-                if len(lesion.shapes) < len(chosen):
+                if not all(_shows(shape, lesion.view) for _, shape in drawing.shapes):
                     flat.add(name)
                 if drawing.size and sorted(drawing.size) != sorted((item.header.width, item.header.height)):
                     scaled.add(name)
@@ -139,7 +139,11 @@ def _lesion(drawing: Drawing, shapes: list[Shape], item: Item) -> Shapes:
         subject = f"The picture annotated in {drawing.source}"
         turn = check_fit(subject, (height, width), 1, name, (image.height, image.width), image.orientation)
     view = (0, 0, width, height)
-    return Shapes(tuple(shape for shape in shapes if shape.area() and shape.meets(*view)), view, turn)
+    return Shapes(tuple(shape for shape in shapes if _shows(shape, view)), view, turn)
+
+
+def _shows(shape: Shape, view: tuple[float, ...]) -> bool:
+    return bool(shape.area()) and shape.meets(*view)
 
 
 def _nothing_matches(path: Path, drawings: list[Drawing], listing: Listing) -> InputError:

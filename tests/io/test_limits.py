@@ -1,0 +1,97 @@
+import gzip
+import struct
+import tracemalloc
+import zlib
+
+import nibabel
+import numpy as np
+import pytest
+import tifffile
+from pydicom import uid
+from saving import dicom, load, made, one, picture, scan, table, tree
+
+from sidelong.errors import InputError
+from sidelong.io import limits
+
+
+def png(path, side):
+    content = bytearray(picture(path).read_bytes())
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    path.write_bytes(content)
+
+
+def tiff(path, side):
+    tifffile.imwrite(path, scan(), compression="zlib", metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for name in ("ImageWidth", "ImageLength"):
+            file.pages.first.tags[name].overwrite(side)
+
+
+def nifti(path, shape):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(shape)
+    path.write_bytes(gzip.compress(header.binaryblock + bytes(100)))
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.png", lambda path: png(path, 12_000)),
+        ("a.png", lambda path: png(path, 200_000)),
+        ("a.tif", lambda path: tiff(path, 100_000)),
+        ("a.tif", lambda path: tiff(path, 2_000_000)),
+        ("a.dcm", lambda path: dicom(path, scan(), Rows=65_000, Columns=65_000)),
+        ("a.dcm", lambda path: dicom(path, scan(), NumberOfFrames=10**9)),
+        ("a.nii.gz", lambda path: nifti(path, (5_000, 5_000, 5_000))),
+        ("a.nii.gz", lambda path: nifti(path, (8, 8, 30_000))),
+    ],
+)
+@pytest.mark.parametrize("role", ["image", "mask"])
+def test_a_huge_file_is_refused_from_its_header(tmp_path, name, write, role):
+    write(tmp_path / name)
+    files = (tmp_path / name,) if role == "image" else (picture(tmp_path / "image.png"), tmp_path / name)
+    tracemalloc.start()
+    with pytest.raises(InputError, match=rf"{name}.*past the limit of"):
+        one(*files)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
+def test_one_huge_file_among_pictures_is_skipped_alone(tmp_path):
+    tree(tmp_path, "a/1.tif", "a/2.tif", "b/1.tif")
+    tifffile.imwrite(
+        tmp_path / "b/2.tif",
+        iter([np.zeros((1024, 1024), "u1")] + [None] * 143),
+        shape=(12_288,) * 2,
+        dtype="u1",
+        tile=(1024, 1024),
+        compression="zlib",
+    )
+    dataset = load(tmp_path)
+    assert [sample.region for sample in dataset.samples] == [None] * 3
+    assert "--regions" in dataset.skipped[0].reason
+
+
+def test_nesting(tmp_path):
+    picture(tmp_path.joinpath(*"a" * (limits.NESTING + 1), "1.png"))
+    with pytest.raises(InputError, match="folders within folders"):
+        load(tmp_path)
+
+
+def test_counts_and_sizes(tmp_path, monkeypatch):
+    for name, value in (("FRAMES", 5), ("ANNOTATION_BYTES", 100), ("INFLATED_BYTES", 1_000), ("FILES", 3)):
+        monkeypatch.setattr(limits, name, value)
+    tifffile.imwrite(tmp_path / "pages.tif", np.stack([scan()] * 6))
+    dicom(tmp_path / "deflated.dcm", scan(), syntax=uid.DeflatedExplicitVRLittleEndian)
+    made(tmp_path / "a.json").write_text(" " * 101)
+    for attempt in (
+        lambda: one(tmp_path / "pages.tif"),
+        lambda: one(tmp_path / "deflated.dcm"),
+        lambda: one(picture(tmp_path / "a.png"), annotations=tmp_path / "a.json"),
+        lambda: load(tmp_path),
+        lambda: load(table(tmp_path / "m.csv", "image,label", *[("a.png", "x")] * 4)),
+    ):
+        with pytest.raises(InputError, match="the limit of"):
+            attempt()
