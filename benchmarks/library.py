@@ -27,6 +27,7 @@ from sidelong.synthetic import cues
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 BREAST = SHARED / "breast-ultrasound" / "manifest.csv"
+_remembered = {}
 _CUES = hashlib.sha256(inspect.getsource(cues).encode()).hexdigest()
 
 
@@ -131,10 +132,22 @@ class Library:
 
 
 @cache
-def open_library(source=BREAST, backbone=DEFAULT_BACKBONE, tiling=None):
+def open_library(source=BREAST, backbone=DEFAULT_BACKBONE, tiling=None, precision=""):
     """The library of a manifest or a folder of class folders, such as BUSI's."""
     dataset = load_dataset(source, ReadOptions(), labelled=False)
-    return Library(dataset, Extractor(Describer.create(backbone, tiling or Tiling()), Cache.default()))
+    describer = Describer.create(backbone, tiling or Tiling(), prefer=precision)
+    return Library(dataset, Extractor(describer, Remembering(Cache.default().folder)))
+
+
+class Remembering(Cache):
+    """Keeps the entries last read in memory, since a benchmark reads them thousands of times."""
+
+    def get(self, key):
+        if key not in _remembered and (entry := super().get(key)) is not None:
+            if len(_remembered) >= 4000:
+                del _remembered[next(iter(_remembered))]
+            _remembered[key] = entry
+        return _remembered.get(key)
 
 
 def _exactly(rates, y, rng):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -115,6 +116,11 @@ def _tiles_where(
     """Apply `test` to the share of each tile that its image's region covers."""
     chosen = []
     for image, seen in enumerate(images.seen):
-        cells = regions.from_boxes(images.boxes(image), *seen.shape)
+        cells = _cells(images.extractor.describer.tiling, seen.shape)
         chosen.append(test(regions.area(cells & hidden[image]) / regions.area(cells)))
     return chosen
+
+
+@lru_cache(maxsize=1024)
+def _cells(tiling: tiles.Tiling, shape: tuple[int, int]) -> np.ndarray:
+    return regions.from_boxes(tiling.boxes(*shape), *shape)
