@@ -229,11 +229,13 @@ def test_geojson_holes_and_parts(tmp_path):
     ("frame", "point"),
     [
         (
-            "<ASAP_Annotations><Annotations><Annotation><Coordinates>{}</Coordinates></Annotation></Annotations></ASAP_Annotations>",
+            "<ASAP_Annotations><Annotations><Annotation><Coordinates>{}</Coordinates>"
+            "</Annotation></Annotations></ASAP_Annotations>",
             '<Coordinate X="{},0" Y="{},0"/>',
         ),
         (
-            '<Annotations><Annotation Id="1"><Regions><Region><Vertices>{}</Vertices></Region></Regions></Annotation></Annotations>',
+            '<Annotations><Annotation Id="1"><Regions><Region><Vertices>{}</Vertices>'
+            "</Region></Regions></Annotation></Annotations>",
             '<Vertex X="{}" Y="{}"/>',
         ),
         (
@@ -248,12 +250,15 @@ def test_xml_polygons(tmp_path, frame, point):
 
 
 @pytest.mark.parametrize("kind", ["coco polygon", "voc", "yolo box", "labelme polygon"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_encodings(tmp_path, kind, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("utf-8", "mass 既凡毕脚"), ("utf-8-sig", "lésion"), ("utf-16", "lésion"), ("cp1252", "lésion")],
+)
+def test_encodings(tmp_path, kind, encoding, name):
     path = annotated(tmp_path, kind, {"a.png": [("mass", BOX)], "b.png": []})
     for file in (tmp_path / "labels").iterdir():
-        file.write_text(file.read_text().replace("mass", "lésion"), encoding, newline="\r\n")
-    assert load(tmp_path / "images", annotations=path).labels == ["lésion", "no lesion"]
+        file.write_text(file.read_text().replace("mass", name), encoding, newline="\r\n")
+    assert load(tmp_path / "images", annotations=path).labels == [name, "no lesion"]
 
 
 def with_runs(counts):

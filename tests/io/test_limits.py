@@ -1,12 +1,9 @@
-import gzip
-import struct
 import tracemalloc
-import zlib
 
-import nibabel
 import numpy as np
 import pytest
 import tifffile
+from oversized import HEADERS
 from pydicom import uid
 from saving import dicom, load, made, one, picture, scan, table, tree
 
@@ -14,39 +11,7 @@ from sidelong.errors import InputError
 from sidelong.io import limits
 
 
-def png(path, side):
-    content = bytearray(picture(path).read_bytes())
-    content[16:24] = struct.pack(">II", side, side)
-    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
-    path.write_bytes(content)
-
-
-def tiff(path, side):
-    tifffile.imwrite(path, scan(), compression="zlib", metadata=None)
-    with tifffile.TiffFile(path, mode="r+") as file:
-        for name in ("ImageWidth", "ImageLength"):
-            file.pages.first.tags[name].overwrite(side)
-
-
-def nifti(path, shape):
-    header = nibabel.Nifti1Header()
-    header.set_data_shape(shape)
-    path.write_bytes(gzip.compress(header.binaryblock + bytes(100)))
-
-
-@pytest.mark.parametrize(
-    ("name", "write"),
-    [
-        ("a.png", lambda path: png(path, 12_000)),
-        ("a.png", lambda path: png(path, 200_000)),
-        ("a.tif", lambda path: tiff(path, 100_000)),
-        ("a.tif", lambda path: tiff(path, 2_000_000)),
-        ("a.dcm", lambda path: dicom(path, scan(), Rows=65_000, Columns=65_000)),
-        ("a.dcm", lambda path: dicom(path, scan(), NumberOfFrames=10**9)),
-        ("a.nii.gz", lambda path: nifti(path, (5_000, 5_000, 5_000))),
-        ("a.nii.gz", lambda path: nifti(path, (8, 8, 30_000))),
-    ],
-)
+@pytest.mark.parametrize(("name", "write"), HEADERS.items(), ids=HEADERS)
 @pytest.mark.parametrize("role", ["image", "mask"])
 def test_a_huge_file_is_refused_from_its_header(tmp_path, name, write, role):
     write(tmp_path / name)

@@ -96,6 +96,11 @@ def test_the_usual_class_is_positive(root, negative, positive):
     assert load(listed(root, "label", positive, negative)).comparisons[0].y.tolist() == [1, 0]
 
 
+def test_spellings_of_one_label_are_one_class(root):
+    dataset = load(listed(root, "label", "bénin", "BE\u0301NIN", "1", "1.0", "1,0"))
+    assert dataset.labels == ["bénin"] * 2 + ["1"] * 3
+
+
 def test_several_labels_on_a_side_and_the_rest_counted(root):
     dataset = load(
         listed(root, "label", "2", "3", "4a", "5", "0", ""), positive="4A,5", negative=["2", "3.0"]

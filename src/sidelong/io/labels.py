@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 
@@ -39,7 +40,9 @@ def number(text: str) -> float | None:
 def key(label: str) -> str:
     """What two spellings of one label share: Benign and benign, 1 and 1.0."""
     value = number(label)
-    return " ".join(label.casefold().split()) if value is None else repr(value + 0.0)
+    if value is not None:
+        return repr(value + 0.0)
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def listed(asked: Sequence[str], known: Container[str]) -> list[str]:
@@ -67,6 +70,8 @@ def compare(labels: Sequence[str], options: ReadOptions, source: str, log: Log) 
     if both := set(positive) & set(negative):
         raise InputError(f"{some(sorted(both))} cannot be both --positive and --negative.")
     rest = [label for label in classes if label not in positive + negative]
+    if not classes:
+        raise InputError(f"The labels of {source} are all blank. Fill them in, or name another --label.")
     if not (positive and negative) and len(rest) + bool(positive or negative) < 2:
         raise InputError(f"{source} has only one class, {tally(labels)}. An audit compares two.")
     if not positive and not negative and len(rest) == 2:

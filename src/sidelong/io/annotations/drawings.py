@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sidelong.io.labels import number
 from sidelong.io.lesions.shapes import Shape
 
 UNNAMED = "lesion"  # the category of a shape that has none
@@ -43,7 +44,6 @@ def coordinate(value: object) -> float:
     """A number, perhaps written as text with a decimal comma."""
     if value is None or not str(value).strip():
         raise ValueError("a coordinate is missing")
-    try:
-        return float(str(value).replace(",", "."))
-    except ValueError:
-        raise ValueError(f"{str(value)[:40]!r} is not a number") from None
+    if (found := number(str(value))) is None:
+        raise ValueError(f"{str(value)[:40]!r} is not a number")
+    return found

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 from defusedxml import DefusedXmlException, ElementTree
 
 from sidelong.errors import InputError, UnreadableError
@@ -73,12 +73,8 @@ def _text(path: Path) -> str:
     if path.stat().st_size > limits.ANNOTATION_BYTES:
         raise UnreadableError(f"it is past the limit of {limits.ANNOTATION_BYTES // 10**6} MB; split it")
     content = path.read_bytes()
-    text = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=2
-    ).best()
-    if text is None:
-        raise UnreadableError("it is not text")
-    return str(text).strip("\ufeff\x1a \t\r\n")
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=2).best()
+    return (content.decode("cp1252") if text is None else str(text)).strip("\ufeff\x1a \t\r\n")
 
 
 def _structured(text: str, path: Path) -> list[Drawing]:
