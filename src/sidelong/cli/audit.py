@@ -68,6 +68,8 @@ def _summarise(result: "AuditResult", out: Path) -> None:
         say(f"  p = {each.p_value:.2g}")
         for attribute in each.attributes:
             say(f"  {attribute.id}: {attribute.description}")
+        if each.cost:
+            say(f"  {each.cost.summary}", "bold")
     say()
     for note in result.notes:
         say(note, "yellow")

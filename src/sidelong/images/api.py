@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sidelong.images import fast, klotskinet, reach, verdict
+from sidelong.images import cost, fast, klotskinet, reach, verdict
 from sidelong.images.analysis import Analysis
 from sidelong.images.case import Case
 from sidelong.images.cluster import open_extractor
@@ -38,13 +38,17 @@ def audit(source: Any, out: str | os.PathLike[str] | None = None, **options: Any
     chosen = AuditOptions(**options)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     if out is not None:
-        check_folder(Path(out), filter(None, [path]))
+        check_folder(
+            Path(out),
+            [Path(each) for each in (source, chosen.predictions) if isinstance(each, str | os.PathLike)],
+        )
     dataset = load_dataset(source, chosen)
     check_sizes(dataset)
     adjusted = adjusted_columns(dataset, chosen.adjust)
     covariates(
         dataset.metadata, adjusted, np.arange(len(dataset.samples))
     )  # refuses a column before the long part
+    predictions = cost.read_predictions(dataset, chosen)
     klotskinet.check_duration(dataset, chosen)
     with open_extractor(chosen, klotskinet.frozen_backbone(chosen), chosen.tiling()) as extractor:
         surveyed = survey_dataset(dataset, extractor)
@@ -52,14 +56,18 @@ def audit(source: Any, out: str | os.PathLike[str] | None = None, **options: Any
         for comparison in dataset.comparisons:
             rng = np.random.default_rng(chosen.seed)
             case = prepare(surveyed, comparison, adjusted, chosen.margin, rng, match=not chosen.published)
-            findings.append(_findings(case, chosen, path.absolute().name if path else "a table", rng))
+            findings.append(
+                _findings(case, chosen, path.absolute().name if path else "a table", predictions, rng)
+            )
         result = AuditResult._of(findings)
         if out is not None:
             result.save(out)
     return result
 
 
-def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Generator) -> Findings:
+def _findings(
+    case: Case, options: AuditOptions, source: str, predictions: cost.Model | None, rng: np.random.Generator
+) -> Findings:
     obstacle = verdict.obstacle(case)
     if obstacle:
         analysis = Analysis.blank(len(case))
@@ -69,6 +77,7 @@ def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Gen
         analysis = fast.analyse(case.background, case.study, rng, case.held_out, case.comparisons)
     decided = verdict.decide(case, analysis, options.most_auc, obstacle)
     by_margin = [] if obstacle else reach.by_margin(case, options.margin, options.seed)
+    costs = cost.assess(case, analysis, options, predictions)
     return Findings(
         options=options,
         source=source,
@@ -76,9 +85,10 @@ def _findings(case: Case, options: AuditOptions, source: str, rng: np.random.Gen
         analysis=analysis,
         verdict=decided,
         by_margin=by_margin,
-        explanation=explain(case, analysis, decided, by_margin),
+        explanation=explain(case, analysis, decided, by_margin, costs.errors),
         weakest=reach.weakest_cue(case),
         settings=_settings(case, options),
+        cost=costs,
     )
 
 

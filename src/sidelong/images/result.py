@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sidelong.images import writing
+from sidelong.images import cost, writing
 from sidelong.images.findings import Findings
 from sidelong.images.verdict import Kind
 from sidelong.io.dataset import Skipped
@@ -23,6 +23,16 @@ class Attribute:
     points_to: str  # the class that carries it more often
     p_value: float
     description: str
+
+
+@dataclass(frozen=True)
+class ModelCost:
+    """What the cues cost the model given by `predictions`, or the MIL. result.json has the rest."""
+
+    summary: str
+    auc: float
+    balanced_auc: float | None  # the figure to publish; None where the cues cannot be balanced
+    drop: dict[str, float]  # by metric; NaN where it is undefined
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +52,7 @@ class AuditResult:
     notes: tuple[str, ...]
     _findings: Findings = field(compare=False)
     others: tuple["AuditResult", ...] = ()  # the remaining comparisons
+    cost: ModelCost | None = None  # where a model was evaluated
 
     @property
     def images(self) -> pa.Table:
@@ -81,7 +92,8 @@ class AuditResult:
             ),
             skipped=tuple(case.skipped),
             duplicates=tuple(map(tuple, writing.duplicates(case))),
-            notes=tuple(case.notes),
+            notes=tuple(filter(None, [*case.notes, findings.cost.unpriced])),
+            cost=_model_cost(findings),
             _findings=findings,
         )
 
@@ -93,3 +105,14 @@ class AuditResult:
     def __repr__(self) -> str:
         attributes = "".join(f"\n  {each.id}: {each.description}" for each in self.attributes)
         return f"<AuditResult: {self.summary}{attributes}>"
+
+
+def _model_cost(findings: Findings) -> ModelCost | None:
+    if (price := findings.cost.price) is None:
+        return None
+    return ModelCost(
+        summary=cost.headline(findings.cost, findings.case.classes),
+        auc=price.figures["roc_auc"].value,
+        balanced_auc=price.balanced_auc.value if price.balanced_auc else None,
+        drop={name: figure.value for name, figure in price.drop.figures.items()},
+    )

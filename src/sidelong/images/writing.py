@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import sidelong
+from sidelong.images import cost
 from sidelong.images.case import Case
 from sidelong.images.columns import scored_columns
 from sidelong.images.effect import Estimate
@@ -38,6 +39,8 @@ def write_all(scratch: Path, out: Path, findings: list[Findings]) -> None:
         columns = image_columns(each)
         write_csv(here / "images.csv", list(columns), zip(*columns.values(), strict=True))
         save(here, each)
+        if each.cost.remedies:
+            cost.write_remedies(here, out / folder, each.case, each.cost.remedies, each.source)
         (here / "report.html").write_text(page(each, others), encoding="utf-8", errors="replace")
     case = findings[0].case
     write_split(scratch / "split.csv", case.dataset, case.copies, findings[0].options.seed, out)
@@ -93,6 +96,7 @@ def _json(findings: Findings) -> dict[str, Any]:
         "by_margin": [{"margin": margin, **_auc(auc)} for margin, auc in findings.by_margin],
         "weakest_cue": findings.weakest,
         "attributes": attributes(findings),
+        **cost.as_json(findings.cost, case.classes, findings.source),
         "skipped": [{"image": file.image, "reason": file.reason} for file in case.skipped],
         "duplicates": duplicates(case),
         **findings.explanation.as_json(case.dataset),

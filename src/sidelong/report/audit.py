@@ -18,6 +18,7 @@ from sidelong.outputs import inert
 from sidelong.report import audit_choice as choice
 from sidelong.report import audit_plots as plots
 from sidelong.report.audit_pictures import Example, Picture, as_box, display_name, filled, load, outline
+from sidelong.report.cost import section
 from sidelong.report.page import data_uri, render
 
 _EXAMPLES = 6  # carriers of an attribute, and as many images without it
@@ -85,7 +86,7 @@ def page(findings: Findings, others: Sequence[tuple[str, Findings]] = ()) -> str
         by_margin=plots.by_margin(findings.by_margin) if len(findings.by_margin) > 1 else None,
         attributes=attributes,
         seen=seen,
-        cost="",
+        cost=section(findings),
         copies=[
             ([_entry(findings, index) for index in _unlike_first(findings, members)], len(members), faults)
             for members, faults in copies

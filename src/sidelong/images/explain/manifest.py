@@ -1,6 +1,7 @@
 """A leak-free split, written as a manifest that works from the output folder."""
 
 import os
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from sidelong.images.copies import leak_free_split, units
@@ -14,15 +15,29 @@ _FILE_FACTS = ("file_format", "file_width", "file_height", "file_kilobytes")  # 
 
 
 def write_split(path: Path, dataset: Dataset, copies: list[list[int]], seed: int, out: Path) -> None:
-    """Write a row for each file. Its `group` is the first of the patients that copies link it to."""
+    splits = leak_free_split(dataset.labels, units(dataset.groups, copies), seed, dataset.splits)
+    header, rows = file_rows(dataset, copies, splits, out)
+    write_csv(path, header, (cells for _, cells in rows))
+
+
+def file_rows(
+    dataset: Dataset,
+    copies: list[list[int]],
+    splits: Sequence[str] | None,
+    out: Path,
+    but: Container[str] = (),
+) -> tuple[list[str], Iterator[tuple[list[int], list[str | None]]]]:
+    """The header of a manifest in `out`, and each file's samples and cells, without the columns in `but`.
+
+    A file's `group` is the first of the patients that copies link it to.
+    """
     unit = units(dataset.groups, copies)
-    splits = leak_free_split(dataset.labels, unit, seed, dataset.splits)
     names: dict[int, str] = {}
     files: dict[Path, list[int]] = {}
     for index, sample in enumerate(dataset.samples):
         names.setdefault(unit[index], dataset.groups[index])
         files.setdefault(sample.path, []).append(index)
-    extra = [name for name in dataset.metadata.column_names if not _derived(name)]
+    extra = [name for name in dataset.metadata.column_names if not _derived(name) and name not in but]
     cells = [dataset.metadata[name].to_pylist() for name in extra]
     start = out.resolve()
 
@@ -34,11 +49,12 @@ def write_split(path: Path, dataset: Dataset, copies: list[list[int]], seed: int
             labels.pop() if len(labels) == 1 else "",
             "&".join(_relative(mask, start) for mask in masks),
             names[unit[first]],
-            splits[first],
+            *([splits[first]] if splits else []),
             *(column[first] for column in cells),
         ]
 
-    write_csv(path, [*_OWN, *extra], (row(*item) for item in files.items()))
+    own = _OWN if splits else _OWN[:-1]
+    return [*own, *extra], ((samples, row(file, samples)) for file, samples in files.items())
 
 
 def _derived(column: str) -> bool:

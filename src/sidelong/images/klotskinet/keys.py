@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from sidelong.images.klotskinet.network import TileNet
-from sidelong.images.klotskinet.store import Tiles
+from sidelong.images.klotskinet.store import Cutter, Tiles
 
 
 class Rule(Enum):
@@ -33,6 +33,9 @@ class Keys:
     @property
     def scores(self) -> np.ndarray:
         return expit(self.log_odds)
+
+    def boxes(self, cutter: Cutter) -> np.ndarray:
+        return np.array([cutter.boxes(image)[key] for image, key in enumerate(self.index)])
 
 
 def look_at(network: TileNet, tiles: Tiles, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

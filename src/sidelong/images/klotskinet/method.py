@@ -5,23 +5,21 @@ test would raise too many false alarms. Each fold is tested alone, and the p-val
 number of folds.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 from scipy.special import expit
 
 from sidelong.images import effect
-from sidelong.images.analysis import ALPHA, Analysis, Cue, Scored
+from sidelong.images.analysis import ALPHA, Analysis, Cue
 from sidelong.images.attributes.cuts import best_cuts
-from sidelong.images.background import Background
 from sidelong.images.case import Case
-from sidelong.images.features import DEFAULT_BACKBONE
-from sidelong.images.klotskinet.checkpoint import prefixed, under
+from sidelong.images.klotskinet.checkpoint import prefixed
 from sidelong.images.klotskinet.directions import Directions
 from sidelong.images.klotskinet.keys import Keys, Rule, find_keys, look_at
-from sidelong.images.klotskinet.network import Design, TileNet
-from sidelong.images.klotskinet.recipe import DIRECTIONS, FOLDS, SMALL, Recipe, folds_of
+from sidelong.images.klotskinet.network import TileNet
+from sidelong.images.klotskinet.recipe import DIRECTIONS, FOLDS, folds_of
 from sidelong.images.klotskinet.store import Cutter, Tiles, stored
 from sidelong.images.klotskinet.training import Trained, Trainer
 from sidelong.images.options import AuditOptions
@@ -54,14 +52,14 @@ def analyse(case: Case, options: AuditOptions, rng: np.random.Generator) -> Anal
     """The attributes, and the network that is kept to score new images, are those of the clearest fold."""
     study, cutter = case.study, Cutter(case.background.images, case.background.kept)
     folds, log_odds = folds_of(study, options.seed), np.zeros(len(study))
-    p_value, losses, clearest = 1.0, {}, []
+    p_value, curves, clearest = 1.0, {}, []
     with stored(cutter) as tiles:
         trainer = Trainer.of(options, _RULE, tiles, study, case.images.extractor.cache)
         for number in range(FOLDS):
             held = folds == number
             trained = trainer.on(np.flatnonzero(~held), f"KlotskiNet {number + 1} of {FOLDS}")
             fold = _examine(number, trained, trainer, held, case.comparisons, rng)
-            log_odds[held], losses[str(number)] = fold.keys.log_odds[held], np.array(trained.losses)
+            log_odds[held], curves[str(number)] = fold.keys.log_odds[held], np.array(trained.losses)
             p_value = min(p_value, float(fold.p_values.min()))
             clearest = [max([*clearest, fold], key=_Fold.merit)]
         [fold] = clearest
@@ -72,47 +70,10 @@ def analyse(case: Case, options: AuditOptions, rng: np.random.Generator) -> Anal
         **prefixed("network", fold.network.arrays()),
         **prefixed("attributes", vars(accepted)),
         **prefixed("directions", vars(fold.directions)),
-        **prefixed("losses", losses),
+        **prefixed("losses", curves),
     }
     auc = effect.auc(residuals(log_odds, study.covariates), study, rng)
     return Analysis(p_value, auc, expit(log_odds), folds, cues, fitted, split_auc, fold.keys.embeddings)
-
-
-def score(fitted: dict[str, np.ndarray], background: Background, options: AuditOptions) -> Scored:
-    """Score images under an `Analysis.fitted`. Every image must be usable."""
-    announce("Scoring each image")
-    cutter = Cutter(background.images, background.kept)
-    keys = find_keys(kept_network(fitted, background, options), cutter, np.arange(len(background)), _RULE)
-    scores = Directions(**under("attributes", fitted))(keys.embeddings)
-    return Scored(keys.scores, scores, np.repeat(_boxes(cutter, keys)[:, None], scores.shape[1], axis=1))
-
-
-def kept_network(fitted: dict[str, np.ndarray], background: Background, options: AuditOptions) -> TileNet:
-    design = Design.of(options)
-    if design.backbone not in SMALL:  # its folder may have moved since the audit
-        design = replace(design, backbone=background.images.extractor.describer.backbone)
-    network = TileNet(design)
-    network.restore(under("network", fitted))
-    return network
-
-
-def frozen_backbone(options: AuditOptions) -> str:
-    """The pretrained network that describes the tiles for the report; the small network is not one."""
-    untrained = options.backbone in SMALL and options.trains()
-    return DEFAULT_BACKBONE if untrained else options.backbone or DEFAULT_BACKBONE
-
-
-def settings(options: AuditOptions) -> dict[str, str]:
-    """What a reader needs to know of the training, if there was any."""
-    if not options.trains():
-        return {}
-    recipe = Recipe.of(options)
-    optimiser = "SGD as published" if recipe.published else "Adam"
-    return {
-        "Training": f"{FOLDS} folds, {optimiser} at {recipe.rate:g}, "
-        f"up to {recipe.epochs} epochs, patience {recipe.patience}"
-        + (f", network {options.backbone}" if options.backbone in SMALL else "")
-    }
 
 
 def held_out_p(values: np.ndarray, study: Study, tests: int, rng: np.random.Generator) -> np.ndarray:
@@ -160,7 +121,7 @@ def _attributes(fold: _Fold, study: Study, cutter: Cutter, tiles: Tiles) -> tupl
             for embeddings, _ in look_at(fold.network, tiles, np.argsort(-raw)[:_CARRIERS])
         ]
         local = bool(np.median(shares) <= _MARK_SHARE)
-        boxes = _boxes(cutter, fold.keys)
+        boxes = fold.keys.boxes(cutter)
         cues.append(Cue(side, float(p_values[passed[at]]), local, (raw - low) / span, threshold, boxes))
     return accepted, cues
 
@@ -171,10 +132,6 @@ def _cut(scores: np.ndarray, member: np.ndarray) -> float:
         best_cuts(scores[:, None], member.astype(float), gap) for gap in (0.3, 0.0)
     )
     return float(in_gap[0] if z[0] >= 0.85 * most[0] else sharpest[0])
-
-
-def _boxes(cutter: Cutter, keys: Keys) -> np.ndarray:
-    return np.array([cutter.boxes(image)[key] for image, key in enumerate(keys.index)])
 
 
 def _split_auc(trainer: Trainer, held_out: np.ndarray, rng: np.random.Generator) -> effect.Estimate | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sidelong.images.features import DEFAULT_BACKBONE
 from sidelong.images.options import AuditOptions
 from sidelong.images.study import Study
 
@@ -44,3 +45,22 @@ class Recipe:
 def folds_of(study: Study, seed: int) -> np.ndarray:
     """The same for KlotskiNet and the MIL, so that both can be shown on images that neither has seen."""
     return study.folds(FOLDS, np.random.default_rng([seed, FOLDS]))
+
+
+def frozen_backbone(options: AuditOptions) -> str:
+    """The pretrained network that describes the tiles for the report; the small network is not one."""
+    untrained = options.backbone in SMALL and options.trains()
+    return DEFAULT_BACKBONE if untrained else options.backbone or DEFAULT_BACKBONE
+
+
+def settings(options: AuditOptions) -> dict[str, str]:
+    """What a reader needs to know of the training, if there was any."""
+    if not options.trains():
+        return {}
+    recipe = Recipe.of(options)
+    optimiser = "SGD as published" if recipe.published else "Adam"
+    return {
+        "Training": f"{FOLDS} folds, {optimiser} at {recipe.rate:g}, "
+        f"up to {recipe.epochs} epochs, patience {recipe.patience}"
+        + (f", network {options.backbone}" if options.backbone in SMALL else "")
+    }
