@@ -111,14 +111,16 @@ def u():
         for rows in (300, 1_000, 3_000):
 
             def cell(model, lowest=lowest, rows=rows):
-                runs = 300 if model == "counts" else 100
+                runs = 300 if model == "counts" else 50
                 found = (
                     extract(tables.u_shaped(rows, seed, lowest).data, "y", model) for seed in range(runs)
                 )
-                kinds = Counter(rule.kind for rules in found for rule in rules if rule.names == ("x0",))
-                return f"{kinds['monotonic']} / {kinds['non_monotonic']} of {runs}"
+                rules = [rule for rules in found for rule in rules if rule.names == ("x0",)]
+                kinds = Counter(rule.kind for rule in rules)
+                unwarned = sum(rule.kind == "monotonic" and not rule.setback for rule in rules)
+                return f"{kinds['monotonic']} ({unwarned}) / {kinds['non_monotonic']} of {runs}"
 
-            row(f"{title}, {rows:,} rows: called monotonic / not monotone", cell)
+            row(f"{title}, {rows:,} rows: called monotonic (with no warning) / not monotone", cell)
 
 
 if __name__ == "__main__":

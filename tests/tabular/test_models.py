@@ -30,6 +30,13 @@ def test_the_order_of_states_in_a_file_means_nothing(tmp_path):
     assert rule.degree == pytest.approx(1 / 3)
 
 
+def test_a_turn_in_a_model_is_reported(tmp_path):
+    (path := tmp_path / "net.bif").write_text(BIF.replace("(5-9) 0.3, 0.7", "(5-9) 0.9, 0.1"))
+    result = sidelong.rules(path, "sick")
+    assert result.rules == ()
+    assert "rises and then falls with dose" in result.undirected[0].sentence
+
+
 @pytest.mark.parametrize("text", ["", "a,b\n1,2\n", BIF[:-30], BIF.replace("0.6, 0.4", "0.6, 0.9")])
 def test_a_broken_network_is_refused(tmp_path, text):
     (path := tmp_path / "net.bif").write_text(text)

@@ -19,6 +19,7 @@ RuleKind = Literal["monotonic", "non_monotonic", "association", "synergy"]
 
 _REVERSAL_LEVEL = 0.05
 _DOUBT_LEVEL = 0.1
+_LEAST_SWING = 0.02  # in risk, for a turn in a model to be worth stating
 _TREND_SHARE = 0.8  # of a column's error rate; the rest goes to the test for a turn
 _CHANCE = "could be chance"
 
@@ -102,6 +103,19 @@ def judge(variables: tuple[Variable, ...], target: Variable, table: np.ndarray, 
     if not candidate.objection and not quake.degree(table, limits.slack(len(variables))):
         return replace(candidate, degree=0.0, objection="reverses by more than the slack")
     return candidate
+
+
+def with_turn(candidate: Candidate, limits: Limits) -> Candidate:
+    """For a model taken as exact: a rejected trend that both rises and falls, as a finding of its own."""
+    if candidate.kind != "monotonic" or not candidate.objection:
+        return candidate
+    table = candidate.table * (1e9 / candidate.table.sum())  # so many rows that any change is clear
+    rise, fall = (clearest_step(table, way, limits.monotonic_slack) for way in (1, -1))
+    if max(rise.p_value, fall.p_value) > 0.01 or np.nanmax(np.abs(quake.differences(table))) < _LEAST_SWING:
+        return candidate
+    return Candidate(
+        "non_monotonic", candidate.variables, candidate.target, candidate.table, steps=(rise, fall)
+    )
 
 
 def _sized(candidate: Candidate, limits: Limits) -> Candidate:

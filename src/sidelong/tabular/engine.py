@@ -9,7 +9,7 @@ import numpy as np
 
 from sidelong.errors import InputError
 from sidelong.progress import announce, track
-from sidelong.tabular.candidates import Candidate, control, examine, judge, subsets
+from sidelong.tabular.candidates import Candidate, control, examine, judge, subsets, with_turn
 from sidelong.tabular.choices import Choices
 from sidelong.tabular.classifier import Classifier
 from sidelong.tabular.counts import FOLDS, Counts
@@ -119,7 +119,8 @@ def _judge_all(
 ) -> list[Candidate]:
     sets = _sets([column for column in columns if column.kind != "unused"], target, search)
     return [
-        judge(s, target, table(s), search.limits) for s in track(sets, "Reading the model's rules", len(sets))
+        with_turn(judge(s, target, table(s), search.limits), search.limits)
+        for s in track(sets, "Reading the model's rules", len(sets))
     ]
 
 
