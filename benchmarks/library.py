@@ -1,9 +1,9 @@
 """Datasets with a known truth, composed from real scans.
 
 Every real lesion is masked in both classes and the labels are drawn by coin, so nothing but a planted cue can
-predict them. Positives also get the mask of a made-up lesion. Its pixels would lie under that mask, where they
-cannot reach a kept feature, so they are not drawn. Each scan is described once clean and once for each cue;
-a dataset is then a choice among those copies.
+predict them. Positives also get the mask of a made-up lesion. Its pixels would lie under that mask, where
+they cannot reach a kept feature, so they are not drawn. Each scan is described once clean and once for each
+cue; a dataset is then a choice among those copies.
 """
 
 import hashlib
@@ -109,7 +109,7 @@ class Library:
         return replace(described, seen=seen)
 
     def compose(self, rng, size, kinds=(), rates=(0.6, 0.1), positive=0.5, views=1, mixed=False):
-        """`size` patients with 1 to `views` images each. Each cue is in `rates` of the positives and negatives.
+        """`size` patients with 1 to `views` images each. Each cue is in `rates` of positives and negatives.
 
         With `mixed`, half of the patients get a label for each image.
         """

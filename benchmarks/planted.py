@@ -19,7 +19,7 @@ THREE = ("square", "cross", "ring")
 
 
 def measured(library, kind, size, rates, repeats):
-    """A row for each repeat: found, carrier AUROC, precision at 10, box hits, and the number of attributes."""
+    """A row for each repeat: found, carrier AUROC, precision at 10, box hits, and how many attributes."""
     seeds = ([KINDS.index(kind), size, round(100 * rates[0]), repeat] for repeat in range(repeats))
     trials = (run(library, seed, size, (kind,), rates=rates) for seed in seeds)
     return np.array([(trial.found, *trial.measures(kind), len(trial.analysis.cues)) for trial in trials])

@@ -8,7 +8,7 @@ from sidelong.images.study import Study
 
 
 def simulate(rng, design, patients=60):
-    """Features that tell patients apart, and labels that have nothing to do with them beyond any covariate."""
+    """Features that tell patients apart, and labels unrelated to them beyond any covariate."""
     label = rng.random(patients) < (0.2 if design == "rare" else 0.5)
     sizes = {"several": rng.integers(1, 6, patients), "mixed": 4, "more for positives": 1 + 4 * label}
     units = np.repeat(np.arange(patients), sizes.get(design, 1))
