@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import sidelong
 from sidelong.cli.audit import audit, cache, demo
+from sidelong.cli.cimnist import cimnist
 from sidelong.cli.inspect import inspect
 from sidelong.cli.rules import rules
 from sidelong.cli.screen import screen
@@ -27,6 +28,7 @@ app = App(
 )
 app.command(audit)
 app.command(cache)
+app.command(cimnist)
 app.command(demo)
 app.command(inspect)
 app.command(rules)

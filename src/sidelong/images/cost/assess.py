@@ -13,7 +13,7 @@ from sidelong.images.cost.activations import Activation, Viewer, activations
 from sidelong.images.cost.balance import Cues
 from sidelong.images.cost.metrics import CUT
 from sidelong.images.cost.model import Model
-from sidelong.images.cost.price import Directions, Price, price
+from sidelong.images.cost.price import Price, Selectors, price
 from sidelong.images.cost.remedies import Remedies, find_remedies
 from sidelong.images.explain.trace import cue_id
 from sidelong.images.klotskinet.recipe import folds_of
@@ -52,10 +52,10 @@ def assess(case: Case, analysis: Analysis, options: AuditOptions, predictions: M
             cost = replace(cost, unpriced=why)
         else:
             announce("Measuring what the bias costs the model")
-            directions, tested = _directions(case, analysis, rows, rng), rows
+            selectors, tested = _selectors(case, analysis, rows, rng), rows
             errors = np.where(np.isnan(model.scores), -1, (model.scores >= CUT) != y)
             cost = replace(
-                cost, price=price(model.take(rows), case.study.take(rows), directions, rng), errors=errors
+                cost, price=price(model.take(rows), case.study.take(rows), selectors, rng), errors=errors
             )
     if analysis.p_value <= ALPHA:
         cost = replace(cost, remedies=find_remedies(case, cues, tested, rng))
@@ -102,7 +102,7 @@ def _networks(
     return model, activations(viewers, unseen, case.study.y, cue)
 
 
-def _directions(case: Case, analysis: Analysis, rows: np.ndarray, rng: np.random.Generator) -> Directions:
+def _selectors(case: Case, analysis: Analysis, rows: np.ndarray, rng: np.random.Generator) -> Selectors:
     (names, cues), y, embeddings = _cues(analysis), case.study.y, analysis.embeddings
     sides = [cue.side for cue in analysis.cues] or [1]
     centres = [cues.scores[y != side, at].mean() for at, side in enumerate(sides)]
@@ -114,6 +114,6 @@ def _directions(case: Case, analysis: Analysis, rows: np.ndarray, rng: np.random
         return pool_all(case.background, rows[images]) if embeddings is None else embeddings[rows[images]]
 
     rivals = baselines.rivals(embed, case.study.take(rows), len(names), rng)
-    return Directions(
+    return Selectors(
         names, cues.take(rows), projections, baselines.mean_colours(case.images.take(rows)), rivals
     )

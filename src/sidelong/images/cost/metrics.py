@@ -22,7 +22,7 @@ _LEVELS = 512  # more distinct scores than this are binned by rank
 
 
 class Resampling:
-    """A Bayesian bootstrap of patients. All sets are measured on the same draws, so differences are paired."""
+    """A Bayesian bootstrap of patients. All sets share its draws, so differences are paired."""
 
     def __init__(self, y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> None:
         distinct, unit = np.unique(units, return_inverse=True)

@@ -66,7 +66,7 @@ class Price:
 
 
 @dataclass(frozen=True)
-class Directions:
+class Selectors:
     """All that can choose a biased set."""
 
     names: list[str]
@@ -76,8 +76,8 @@ class Directions:
     rivals: Rivals
 
 
-def price(model: Model, study: Study, directions: Directions, rng: np.random.Generator) -> Price:
-    y, cues, rivals = study.y, directions.cues, directions.rivals
+def price(model: Model, study: Study, selectors: Selectors, rng: np.random.Generator) -> Price:
+    y, cues, rivals = study.y, selectors.cues, selectors.rivals
     resampling = Resampling(y, study.units, rng)
     judge, everything = resampling.judge(model.scores), np.ones(len(y))
     whole = judge(everything)
@@ -101,22 +101,22 @@ def price(model: Model, study: Study, directions: Directions, rng: np.random.Gen
         figures=estimates(whole),
         balanced_auc=None if balanced is None else estimates(balanced)["roc_auc"],
         owed=None if balanced is None else estimates(whole - balanced)["roc_auc"],
-        worst_group=_worst_group(judge, y, directions),
+        worst_group=_worst_group(judge, y, selectors),
         drop=overall,
         by_cue={
-            name: drop(contradicting(cues.scores[:, [at]], y)) if len(directions.names) > 1 else overall
-            for at, name in enumerate(directions.names)
+            name: drop(contradicting(cues.scores[:, [at]], y)) if len(selectors.names) > 1 else overall
+            for at, name in enumerate(selectors.names)
         },
         random=Drop(size, estimates(random)),
         excess=estimates(ours - random),
-        label_blind={name: drop(label_blind(values)) for name, values in directions.projections.items()},
+        label_blind={name: drop(label_blind(values)) for name, values in selectors.projections.items()},
         baselines={
-            "Color": drop(contradicting(directions.colours, y)),
+            "Color": drop(contradicting(selectors.colours, y)),
             **corrupted,
             "K": drop(contradicting(rivals.components, y)),
             "K+P": drop(contradicting(rivals.principal, y)),
         },
-        by_theta=[_at_theta(theta, judge, model, y, directions, overall) for theta in _CURVE],
+        by_theta=[_at_theta(theta, judge, model, y, selectors, overall) for theta in _CURVE],
         notes=model.notes,
     )
 
@@ -129,19 +129,19 @@ def _mean(draws: list[np.ndarray]) -> np.ndarray:
 
 
 def _at_theta(
-    theta: float, judge: Judge, model: Model, y: np.ndarray, directions: Directions, overall: Drop
+    theta: float, judge: Judge, model: Model, y: np.ndarray, selectors: Selectors, overall: Drop
 ) -> AtTheta:
-    biased, right = contradicting(directions.cues.scores, y, theta), (model.scores >= CUT) == y
-    others = (contradicting(values, y, theta) for values in directions.rivals.random)
+    biased, right = contradicting(selectors.cues.scores, y, theta), (model.scores >= CUT) == y
+    others = (contradicting(values, y, theta) for values in selectors.rivals.random)
     random = np.mean([right[~chosen].mean() - right[chosen].mean() for chosen in others])
     figures = overall.figures if theta == THETA else estimates(judge.drop(biased))
     return AtTheta(theta, figures["accuracy"], float(random), estimates(judge(~biased)))
 
 
-def _worst_group(judge: Judge, y: np.ndarray, directions: Directions) -> Group | None:
+def _worst_group(judge: Judge, y: np.ndarray, selectors: Selectors) -> Group | None:
     groups = [
         Group(side, name, present, int(rows.sum()), estimates(judge(rows))["accuracy"])
-        for name, flags in zip(directions.names, directions.cues.flags.T, strict=True)
+        for name, flags in zip(selectors.names, selectors.cues.flags.T, strict=True)
         for side in (0, 1)
         for present in (True, False)
         if (rows := (y == side) & (flags == present)).sum() >= _SMALLEST_GROUP

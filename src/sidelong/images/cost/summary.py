@@ -40,27 +40,27 @@ def as_json(cost: Cost, classes: tuple[str, str], source: str) -> dict[str, Any]
     found: dict[str, Any] = {}
     if price := cost.price:
         found["drop"] = {name: figure.value for name, figure in price.drop.figures.items()}
-        found["cost"] = {"summary": headline(cost, classes), **_price(price, classes)}
+        found["cost"] = {"summary": headline(cost, classes), **price_json(price, classes)}
     if cost.remedies:
         found["debiased"] = _remedies(cost, cost.remedies, source)
     return found
 
 
-def _price(price: Price, classes: tuple[str, str]) -> dict[str, Any]:
+def price_json(price: Price, classes: tuple[str, str]) -> dict[str, Any]:
     group = price.worst_group
     return {
         "model": price.model,
         "images": price.images,
         "metrics": _figures(price.figures),
-        "balanced_auc": _estimate(price.balanced_auc),
-        "auc_owed_to_cues": _estimate(price.owed),
+        "balanced_auc": estimate_json(price.balanced_auc),
+        "auc_owed_to_cues": estimate_json(price.owed),
         "worst_group": group
         and {
             "label": classes[group.side],
             "cue": group.cue,
             "present": group.present,
             "images": group.images,
-            "accuracy": _estimate(group.accuracy),
+            "accuracy": estimate_json(group.accuracy),
         },
         "theta": THETA,
         "overall": _drop(price.drop),
@@ -70,7 +70,7 @@ def _price(price: Price, classes: tuple[str, str]) -> dict[str, Any]:
         "label_blind": {name: _drop(drop) for name, drop in price.label_blind.items()},
         "baselines": {name: _drop(drop) for name, drop in price.baselines.items()},
         "by_theta": [
-            {"theta": point.theta, "accuracy": _estimate(point.drop), "random_directions": point.random}
+            {"theta": point.theta, "accuracy": estimate_json(point.drop), "random_directions": point.random}
             for point in price.by_theta
         ],
         "notes": price.notes,
@@ -105,8 +105,8 @@ def _drop(drop: Drop) -> dict[str, Any]:
 
 
 def _figures(figures: Figures) -> dict[str, Any]:
-    return {name: _estimate(figure) for name, figure in figures.items()}
+    return {name: estimate_json(figure) for name, figure in figures.items()}
 
 
-def _estimate(figure: Estimate | None) -> dict[str, Any] | None:
+def estimate_json(figure: Estimate | None) -> dict[str, Any] | None:
     return None if figure is None else {"value": figure.value, "interval": [figure.low, figure.high]}

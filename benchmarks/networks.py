@@ -1,0 +1,58 @@
+"""What the benchmarks of trained networks share: sizes that suit a CPU, and the audit's steps one by one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sidelong.images import fast, klotskinet
+from sidelong.images.cache import Cache
+from sidelong.images.cost import mil
+from sidelong.images.described import Extractor
+from sidelong.images.features import DEFAULT_BACKBONE, Describer
+from sidelong.images.klotskinet.store import Cutter
+from sidelong.images.klotskinet.training import Trainer
+from sidelong.images.options import AuditOptions
+from sidelong.images.prepare import prepare, survey_dataset
+from sidelong.images.study import Study
+
+FAST = AuditOptions(no_images=True)
+SMALL = replace(FAST, method="klotskinet", tile_size=32, epochs=6, patience=3)
+
+
+def survey(dataset):
+    return survey_dataset(
+        dataset, Extractor(Describer.create(DEFAULT_BACKBONE, FAST.tiling()), Cache.default())
+    )
+
+
+def shrunk(images):
+    """The same images, to be cut at the size of `SMALL`. Their cached features stay as they are."""
+    describer = replace(images.extractor.describer, tiling=SMALL.tiling())
+    return replace(images, extractor=replace(images.extractor, describer=describer))
+
+
+def analyse(surveyed, options, match=True):
+    rng = np.random.default_rng(options.seed)
+    case = prepare(surveyed, surveyed.dataset.comparisons[0], (), options.margin * match, rng, match)
+    if options.method == "fast":
+        return case, fast.analyse(case.background, case.study, rng)
+    background = replace(case.background, images=shrunk(case.background.images))
+    return case, klotskinet.analyse(replace(case, background=background), options, rng)
+
+
+def whole_tiles(surveyed):
+    assert not surveyed.reasons
+    return Cutter(shrunk(surveyed.images))
+
+
+def train_mil(surveyed, tiles, weights=None):
+    study = Study(surveyed.dataset.comparisons[0].y.astype(int), surveyed.units)
+    return mil.Mil.train(replace(Trainer.of(SMALL, mil.RULE, tiles, study, Cache.default()), weights=weights))
+
+
+def shown(figure):
+    return f"{figure.value:.2f} ({figure.low:.2f} to {figure.high:.2f})" if figure else "–"
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
