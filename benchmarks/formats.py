@@ -46,7 +46,7 @@ PICTURES = {
 
 @app.command
 def same(*names: str, scans: int = 252):
-    """Audit the breast scans, in grey and with each lesion's box as its mask, in each format or those named."""
+    """Audit the breast scans, grey and with boxes for masks, in each format or in those named."""
     dataset = saving.load(ROOT.parent / "shared" / "data" / "breast-ultrasound" / "manifest.csv")
     greys = [np.array(Image.fromarray(sample.read()).convert("L")) for sample in dataset.samples[:scans]]
     boxes = [

@@ -202,6 +202,13 @@ def test_a_series_is_ordered_by_position_and_sampled_evenly(tmp_path):
     assert dataset.default_adjust == ("slice_position",) and set(dataset.groups) == {"P1"}
 
 
+@pytest.mark.parametrize("studies", [1, 2])
+def test_slices_share_a_group_even_without_a_patient_id(tmp_path, studies):
+    for number in range(studies):
+        series(tmp_path / "ab"[number], patient="")
+    assert np.unique(load(tmp_path, labelled=False).groups, return_counts=True)[1].tolist() == [6] * studies
+
+
 @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
 @pytest.mark.parametrize("given", ["beside", "as a file", "as a folder"])
 def test_a_segmentation_lies_on_its_own_slices(tmp_path, kind, given):

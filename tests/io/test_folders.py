@@ -90,13 +90,21 @@ def test_patient_folders_with_masks_are_labelled_by_them(tmp_path):
     assert dataset.groups == [f"TCGA_{n // 2:04}" for n in range(8)]
 
 
-@pytest.mark.parametrize("layout", ["{c}/case{n}/{i}.png", "case{n}/{c}/{i}.png"])
+@pytest.mark.parametrize(
+    "layout", ["{c}/case{n}/{i}.png", "case{n}/{c}/{i}.png", "{c}/kind/case{n}/40X/{i}.png"]
+)
 def test_patients_above_or_below_the_classes(tmp_path, layout):
     tree(tmp_path, *(layout.format(c=n % 2, n=n, i=i) for n in range(4) for i in range(2)))
     dataset = load(tmp_path)
     assert set(zip(dataset.groups, dataset.labels, strict=True)) == {
         (f"case{n}", str(n % 2)) for n in range(4)
     }
+
+
+def test_many_folders_that_each_lie_in_one_class_are_patients(tmp_path):
+    tree(tmp_path, *(f"{n % 2}/{name}/{i}.png" for n, name in enumerate("abcdefghijkl") for i in range(2)))
+    assert Counter(load(tmp_path).groups) == dict.fromkeys("abcdefghijkl", 2)
+    assert len(set(load(tmp_path, group="image").groups)) == 24
 
 
 def test_ten_digits_are_classes(tmp_path):

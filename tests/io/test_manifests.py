@@ -167,6 +167,12 @@ def test_a_table_is_joined_by_path_name_or_patient(root, keys):
     assert "no row for 1 image" in dataset.warnings[0]
 
 
+def test_patient_folders_in_a_manifests_paths(tmp_path):
+    rows = [(f"train/patient{n // 2:05}/study{n % 2}/view1.jpg", n % 2) for n in range(6)]
+    dataset = load(table(tree(tmp_path, *dict(rows)) / "m.csv", "image,label", *rows))
+    assert dataset.groups == [f"patient{n // 2:05}" for n in range(6)]
+
+
 def test_a_row_for_each_lesion_is_one_image(root):
     picture(root / "masks/2.png", region((50, 40, 60, 45)))
     rows = [(1, "a", "masks/1.png"), (1, "a", "masks/2.png"), (2, "b"), (3, "a"), (3, "b")]

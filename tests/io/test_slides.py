@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from saving import annotate, load, made, one, picture, rasters, said
+from saving import annotate, load, made, one, picture, rasters, region, said
 
 from sidelong.errors import InputError
+from sidelong.io import limits
 from sidelong.io.formats.pyramids import open_pyramid
+from sidelong.io.lesions.slides import SlideMask
 
 SIDE = 2048
 TUMOUR = (600, 600, 900, 900)
@@ -119,6 +121,15 @@ def test_where_no_region_is_clear_each_gets_its_part_of_the_lesion(tmp_path, tis
     whole = np.zeros((SIDE, SIDE), bool)
     whole[200:1900, 100:2000] = True
     assert np.array_equal(rasters(dataset), [crop(whole, sample.region) for sample in dataset.samples])
+
+
+def test_a_mask_with_no_small_level_is_read_in_bands(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "REGION_PIXELS", 300_000)
+    tifffile.imwrite(
+        tmp_path / "m.tif", region((160, 400, 800, 1600), SIDE, SIDE).astype(np.uint8), tile=(256, 256)
+    )
+    mask = SlideMask(tmp_path / "m.tif", (1, 1), (), (0, 0, SIDE, SIDE))
+    assert np.array_equal(mask.raster(256, 256), region((20, 50, 100, 200), 256, 256))
 
 
 def test_a_huge_slide_is_read_in_little_memory(tmp_path, tissue):

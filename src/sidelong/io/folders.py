@@ -116,20 +116,20 @@ def _read_folder_names(entries: list[Entry], folders: list[Parts], options: Read
         return bool(asked & {name.casefold() for name in names})
 
     classes: int | None = 0
-    patients: int | None = None
+    patients: int | None
     if layout.are_patients(first) and options.label_from != "folder" and not named(first):
         # patient/0 and patient/1 are classes, but patient/study1 and patient/T2 are not.
         class_like = 1 < len(second) <= 5 and not any(re.search(r"[a-z][ _-]?\d", n.lower()) for n in second)
         classes, patients = 1 if named(second) or class_like else None, 0
-    elif layout.are_patients(second):
-        patients = 1
+    else:
+        patients = layout.patient_depth(paths)
     for entry, path in zip(entries, folders, strict=True):
         entry.split, levels = parsed[path]
         at = dict(enumerate(levels[wrapper:]))
         entry.label = "" if classes is None else at.get(classes, "")
         entry.folder = "" if patients is None else at.get(patients, "")
     if patients is not None:
-        names = sorted(second if patients else first)
+        names = sorted(layout.names_at(paths, patients))
         log.note(f"The {len(names):,} folders {some(names, 2)} were taken for patients, not classes.")
     elif second and not (options.group or options.group_from):
         log.note(f"If the folders {some(sorted(second))} are patients, add --group-from folder.")

@@ -14,9 +14,8 @@ _MASK_FOLDER = re.compile(
 _SPLIT = re.compile(
     r"(train|training|val|valid|validation|test|testing|holdout)(?:[ _-]?(?:set|data)|20\d\d)?", re.IGNORECASE
 )
-_PATIENT = re.compile(
-    r"^(?:patient|pat|pt|p|case|subject|subj|sub|id)[ _-]?\d+$|^0\d\d$|\d{4}", re.IGNORECASE
-)
+_PATIENT = re.compile(r"(?:patient|pat|pt|p|case|subject|subj|sub|id)[ _-]?\d+", re.IGNORECASE)
+_SERIAL = re.compile(r"^0\d\d$|\d{4}")
 _MASK_NAME = re.compile(rf"(?:(.*?)[ _.-]+)?(?:{_MASKS})(?:[ _-]?\d{{1,2}})?", re.IGNORECASE)
 _MASK_PREFIX = re.compile(rf"(?:{_MASKS})[ _-](.+)", re.IGNORECASE)
 # These words also name images, as in no_tumor.png, so they mark a mask only if its image exists.
@@ -81,7 +80,22 @@ def are_patients(names: Collection[str]) -> bool:
         return True
     if len(names) > _MOST_NUMBERED_CLASSES and all(re.search(r"\d", name) for name in names):
         return True
-    return len(names) > 2 and all(_PATIENT.search(name) for name in names)
+    return len(names) > 2 and all(_PATIENT.fullmatch(name) or _SERIAL.search(name) for name in names)
+
+
+def named_patient(folders: Sequence[str]) -> str:
+    """The innermost folder that says it is a patient's."""
+    return next((name for name in reversed(folders) if _PATIENT.fullmatch(name)), "")
+
+
+def patient_depth(paths: Collection[Parts]) -> int | None:
+    """Where the patients' folders are, under the class folders that `paths` begin with."""
+    for depth in range(1, max(map(len, paths))):
+        names = names_at(paths, depth)
+        in_one_class = len({(path[0], path[depth]) for path in paths if len(path) > depth}) == len(names)
+        if are_patients(names) or (in_one_class and len(names) >= _MOST_NUMBERED_CLASSES):
+            return depth
+    return None
 
 
 def patient_folders(paths: Sequence[Parts]) -> list[str]:

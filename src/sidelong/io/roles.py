@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sidelong.errors import InputError
 from sidelong.io import layout
+from sidelong.io.formats.dicom import DicomHeader
 from sidelong.io.labels import unified
 from sidelong.io.manifest import Paths
 from sidelong.io.options import ReadOptions
@@ -52,6 +53,19 @@ def groups_from_paths(listing: Listing, rule: str, log: Log) -> None:
     for entry, group in zip(entries, groups, strict=True):
         entry.group = group
     log.note(f"Patients were taken from the paths: {next(filter(None, groups))} is one.")
+
+
+def find_patient_folders(listing: Listing, log: Log) -> None:
+    """Where a manifest names no patients but its paths do, as in patient00001/study1/view1.jpg."""
+    if any(entry.group or entry.folder for entry in listing.entries):
+        return
+    folders = [
+        layout.named_patient(entry.name.replace("\\", "/").split("/")[:-1]) for entry in listing.entries
+    ]
+    if all(folders) and len(set(folders)) > 2:
+        for entry, folder in zip(listing.entries, folders, strict=True):
+            entry.folder = folder
+        log.note(f"Folders such as {folders[0]} were taken for patients.")
 
 
 def group_names(options: ReadOptions) -> tuple[str, ...]:
@@ -117,13 +131,14 @@ def merge_repeats(listing: Listing, log: Log) -> None:
 
 
 def patients(items: Sequence[Item], log: Log) -> list[str]:
-    """Each sample's group: the one given, else DICOM's PatientID, else its folder, else its file."""
+    """Each sample's group: the one given, else DICOM's PatientID, else its folder, study or file."""
     known = [
         item.entry.group
         or ("" if _PLACEHOLDER.fullmatch(item.header.patient) else item.header.patient)
         or item.entry.folder
         for item in items
     ]
+    known = [group or visit for group, visit in zip(known, _visits(items), strict=True)]
     alone = {item.entry.name for item, group in zip(items, known, strict=True) if not group}
     if alone and any(known):
         log.warn(f"No patient is known for {count(len(alone), 'file')}; each counts as its own patient.")
@@ -134,3 +149,15 @@ def patients(items: Sequence[Item], log: Log) -> list[str]:
         )
     known = unified(known, by=str.casefold)
     return [group or item.entry.name for item, group in zip(items, known, strict=True)]
+
+
+def _visits(items: Sequence[Item]) -> list[str]:
+    """For DICOM files, the first file of their study; or of their stack, where all claim the same study."""
+    headers = [item.header if isinstance(item.header, DicomHeader) else None for item in items]
+    by_study = len({header.study for header in headers if header}) > 1
+    first: dict[str, str] = {}
+    visits = []
+    for item, header in zip(items, headers, strict=True):
+        shared = header and ((by_study and header.study) or (item.position is not None and header.series))
+        visits.append(first.setdefault(shared, item.entry.name) if shared else "")
+    return visits

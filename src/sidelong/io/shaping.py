@@ -48,6 +48,8 @@ def shaped_listing(source: Any, options: ReadOptions, log: Log, *, needs_labels:
         join_metadata(listing, options, log)
     if not grouped:
         roles.read_groups(listing, options, log)
+    if not listing.is_folder:
+        roles.find_patient_folders(listing, log)
     roles.read_columns(listing, options)
     if tests and listing.is_folder:
         named = {role: [getattr(entry, role) for entry in listing.entries] for role in ("label", "split")}

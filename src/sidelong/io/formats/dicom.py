@@ -29,6 +29,7 @@ _COLOUR = ("RGB", "PALETTE COLOR", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_R
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DicomHeader(Header):
     instance: str
+    study: str
     series: str
     space: str  # the frame of reference that its planes are in
     planes: tuple[Plane, ...]  # one for each frame, or none
@@ -77,6 +78,7 @@ def probe(path: Path) -> DicomHeader:
         tags={name: text for name, text in tags.items() if text}
         | {"TransferSyntax": dataset.file_meta.TransferSyntaxUID.name},
         instance=str(dataset.get("SOPInstanceUID") or ""),
+        study=str(dataset.get("StudyInstanceUID") or ""),
         series=str(dataset.get("SeriesInstanceUID") or ""),
         space=str(dataset.get("FrameOfReferenceUID") or ""),
         planes=tuple(planes) if len(planes) == frames else (),

@@ -43,6 +43,19 @@ def open_slide(path: Path) -> Any:
 
 def read_region(pyramid: Pyramid, region: Box, zoom: float, *, mask: bool = False) -> np.ndarray:
     """A box in full-resolution pixels, from the smallest level that is reduced by at most `zoom`."""
+    if not can_read(pyramid, region, zoom):
+        raise UnreadableError(
+            "it has no pyramid level near the resolution asked for; give a finer --resolution"
+        )
+    return pyramid.read(*_at_level(pyramid, region, zoom), mask=mask)
+
+
+def can_read(pyramid: Pyramid, region: Box, zoom: float) -> bool:
+    _, (x0, y0, x1, y1) = _at_level(pyramid, region, zoom)
+    return (x1 - x0) * (y1 - y0) <= limits.REGION_PIXELS
+
+
+def _at_level(pyramid: Pyramid, region: Box, zoom: float) -> tuple[int, Box]:
     full_width, full_height = pyramid.sizes[0]
     level = max(
         n for n, (width, _) in enumerate(pyramid.sizes) if n == 0 or full_width / width <= zoom * 1.03
@@ -50,11 +63,7 @@ def read_region(pyramid: Pyramid, region: Box, zoom: float, *, mask: bool = Fals
     width, height = pyramid.sizes[level]
     x0, x1 = _span(region[0], region[2], width / full_width, width)
     y0, y1 = _span(region[1], region[3], height / full_height, height)
-    if (x1 - x0) * (y1 - y0) > limits.REGION_PIXELS:
-        raise UnreadableError(
-            "it has no pyramid level near the resolution asked for; give a finer --resolution"
-        )
-    return pyramid.read(level, (x0, y0, x1, y1), mask=mask)
+    return level, (x0, y0, x1, y1)
 
 
 def _span(start: int, stop: int, scale: float, length: int) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from sidelong.io import limits
 from sidelong.io.formats.base import FileSample, Header, depth_of, upright, without_alpha
 
 LARGE = 2048  # pixels along the longer side
+_MOST_TILED = 50_000_000  # pixels; more than any radiograph has
 _MICRONS = {2: 25_400.0, 3: 10_000.0, 4: 1_000.0, 5: 1.0}  # in each ResolutionUnit
 _COARSEST_MICROSCOPE = 20.0  # µm per pixel; beyond it the tag is a printing default, such as 300 dpi
 
@@ -50,7 +51,7 @@ def probe(path: Path) -> TiffHeader:
             depth=None if page.photometric == PHOTOMETRIC.PALETTE else depth_of(page.dtype),
             orientation=orientation,
             is_tiled=page.is_tiled,
-            is_slide=width * height > limits.PIXELS
+            is_slide=width * height > (_MOST_TILED if page.is_tiled else limits.PIXELS)
             or (max(width, height) >= LARGE and len(levels(file)) > 1),
             microns=_microns(page),
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from sidelong.io.formats.base import reading, remembered
 from sidelong.io.formats.detect import kind_of
-from sidelong.io.formats.pyramids import open_pyramid, read_region
+from sidelong.io.formats.pyramids import Pyramid, can_read, open_pyramid, read_region
 from sidelong.io.lesions.pictures import foreground, read_mask, resized
 from sidelong.io.sample import Box
 
@@ -29,5 +29,14 @@ class SlideMask:
             if kind_of(self.path) == "raster":
                 return resized(_whole(self.path, self.values)[y0:y1, x0:x1], height, width)
             with open_pyramid(self.path) as pyramid:
-                pixels = read_region(pyramid, (x0, y0, x1, y1), (x1 - x0) / width, mask=True)
-        return resized(foreground(pixels, self.values), height, width)
+                return self._read(pyramid, (x0, y0, x1, y1), height, width)
+
+    def _read(self, pyramid: Pyramid, box: Box, height: int, width: int) -> np.ndarray:
+        """In bands where the mask has no small level."""
+        x0, y0, x1, y1 = box
+        zoom, upper = (x1 - x0) / width, height // 2
+        if not upper or can_read(pyramid, box, zoom):
+            return resized(foreground(read_region(pyramid, box, zoom, mask=True), self.values), height, width)
+        middle = y0 + (y1 - y0) * upper // height
+        bands = (((x0, y0, x1, middle), upper), ((x0, middle, x1, y1), height - upper))
+        return np.vstack([self._read(pyramid, band, rows, width) for band, rows in bands])
