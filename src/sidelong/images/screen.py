@@ -129,6 +129,10 @@ def _score(saved: SavedAudit, hidden: Background, options: ScreenOptions) -> Sco
         scored = klotskinet.score(saved.fitted, hidden, saved.options(options.device))
     else:
         scored = fast.score(saved.fitted, hidden)
+    if scored.cue_scores.shape[1] != len(saved.cues):
+        raise InputError(
+            "The saved audit is damaged: its two files list different cues. Run the audit again."
+        )
     if saved.cues and _lesions_in_view(saved, hidden.images):
         scores, boxes = unmasked.score(saved.fitted, hidden.images, len(saved.cues))
         return replace(scored, cue_scores=scores, cue_boxes=boxes)

@@ -48,7 +48,9 @@ def histogram(scores: np.ndarray, y: np.ndarray, threshold: float) -> str:
             axes.stairs(counts / counts.sum(), edges, fill=True, color=colour, alpha=0.25)
             axes.stairs(counts / counts.sum(), edges, color=colour, linewidth=1.2 + 0.6 * side)
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=1)
-        axes.annotate(" flagged →", (threshold, 1), xycoords=("data", "axes fraction"), va="top", color=INK)
+        axes.annotate(
+            "flagged →", (threshold, 1), (4, -8), ("data", "axes fraction"), "offset points", color=INK
+        )
         axes.set(xlabel="Score", ylabel="Share of the class")
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

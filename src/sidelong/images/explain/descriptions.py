@@ -10,15 +10,16 @@ from sidelong.images.bags import Bag
 from sidelong.images.explain import places, traits
 from sidelong.images.explain.traits import Difference
 
-_MOST_MEASURED = 300  # carriers, and as many others
+_FEWEST_MEASURED, _MOST_MEASURED = 30, 300  # carriers; and at most as many others
 _EVERYWHERE = 0.9  # the AUC, away from its best tile, at which a cue that was fitted as a mark is not one
-_NAMES_IT = 0.75  # a weaker difference is listed, but does not name the cue
-_SPECIFIC_LEAD = 0.1  # by how much AUC a trait with few causes may trail, and still name the cue
+_CLEAR = 0.85  # a weaker difference comes with the cue, but may not be all of it
+_NAMES_IT = 0.68  # a weaker one is only listed
 
 
 @dataclass(frozen=True)
 class Description:
     kind: str  # "mark", a trait's kind, or "pattern" where no measure explains the cue
+    clear: bool  # whether that one measure all but accounts for it
     place: str  # a name from `places.place`, or "spread"
     by_lesion: str | None  # "below" or "beside", where it follows the lesion about
     what: str  # such as "a small bright mark, mostly at the top left"
@@ -29,47 +30,63 @@ class Description:
 
 
 def describe(cue: Cue, background: Background, y: np.ndarray, classes: tuple[str, str]) -> Description:
-    carriers, others = _spaced(np.flatnonzero(cue.flags)), _spaced(np.flatnonzero(~cue.flags))
-    sides = np.array([background.images.seen[image].shape[::-1] for image in carriers]).reshape(-1, 2)
-    boxes = cue.boxes[carriers] / np.tile(sides, 2)
-    centres = boxes[:, :2] + boxes[:, 2:] - 1
+    flagged = np.flatnonzero(cue.flags)
+    flagged = flagged[np.argsort(-cue.scores[flagged], kind="stable")]
+    # The weaker half of the carriers holds most of the false flags, which would blur the description.
+    carriers = _spaced(flagged[: max(_FEWEST_MEASURED, len(flagged) // 2)])
+    others = _spaced(np.flatnonzero(~cue.flags))
+    boxes = _relative_boxes(cue, background, carriers)
     carrying, plain = ([traits.slim(background.unmatched(i)) for i in rows] for rows in (carriers, others))
 
-    local = cue.local and bool(carrying and plain)
-    if local:
-        at_carriers, around_carriers = _split_at(carrying, centres)
-        at_others, around_others = _split_at(plain, np.resize(centres, (len(plain), 2)))
-        found = traits.differences(traits.LOCAL, at_carriers, at_others)
-        around = traits.differences(traits.SPREAD, around_carriers, around_others)
-        local = not (
-            around
-            and around[0].strength
-            >= max([_EVERYWHERE, *(d.strength for d in found if d.trait.kind == "mark")])
-        )
     by_lesion = None
-    if local:
+    found = _if_local(carrying, plain, boxes) if cue.local and carrying and plain else None
+    if found is not None:
         place, where = places.place(boxes)
-        if by_lesion := places.by_lesion(
-            boxes, np.stack([background.images.seen[i].lesion for i in carriers])
-        ):
+        lesions = np.stack([background.images.seen[image].lesion for image in carriers])
+        if by_lesion := places.by_lesion(boxes, lesions):
             where = f"mostly {by_lesion} the lesion"
     else:
         found = traits.differences(traits.SPREAD, carrying, plain)
         place, where = "spread", "across the image"
 
-    if lead := _leading(found):
-        kind, what = lead.trait.kind, f"{lead.phrase}, {where}"
+    lead = _leading(found, rarer=cue.flags.mean() <= 0.5)
+    clear = lead is not None and lead.strength >= _CLEAR
+    if lead:
+        phrase = lead.phrase if clear else f"a pattern that comes with {lead.phrase}"
+        kind, what = lead.trait.kind, f"{phrase}, {where}"
     else:
         kind, what = "pattern", f"a pattern that no simple measure names, {where}"
     shares = float(cue.flags[y == 0].mean()), float(cue.flags[y == 1].mean())
     often, seldom = (f"{shares[side]:.0%} of {classes[side]}" for side in (cue.side, 1 - cue.side))
     sentence = f"{what}, in {often} and {seldom} images"
-    return Description(kind, place, by_lesion, what, sentence, shares, found, places.occurrence(boxes))
+    occurrence = places.occurrence(_relative_boxes(cue, background, _spaced(flagged)))
+    return Description(kind, clear, place, by_lesion, what, sentence, shares, found, occurrence)
 
 
-def _leading(found: list[Difference]) -> Difference | None:
-    clear = [difference for difference in found if difference.strength >= _NAMES_IT]
-    return max(clear, key=lambda d: d.strength + _SPECIFIC_LEAD * d.trait.specific, default=None)
+def _relative_boxes(cue: Cue, background: Background, images: np.ndarray) -> np.ndarray:
+    sides = np.array([background.images.seen[image].shape[::-1] for image in images]).reshape(-1, 2)
+    return cue.boxes[images] / np.tile(sides, 2)
+
+
+def _if_local(carrying: list[Bag], plain: list[Bag], boxes: np.ndarray) -> list[Difference] | None:
+    """How the carriers' best tiles differ from the same places elsewhere, unless the rest differs as much."""
+    centres = boxes[:, :2] + boxes[:, 2:] - 1
+    at_carriers, around_carriers = _split_at(carrying, centres)
+    at_others, around_others = _split_at(plain, np.resize(centres, (len(plain), 2)))
+    found = traits.differences(traits.LOCAL, at_carriers, at_others)
+    around = traits.differences(traits.SPREAD, around_carriers, around_others)
+    marks = [difference.strength for difference in found if difference.trait.kind == "mark"]
+    return None if around and around[0].strength >= max([_EVERYWHERE, *marks]) else found
+
+
+def _leading(found: list[Difference], rarer: bool) -> Difference | None:
+    """The likeliest cause. The rarer group, carriers or others, is taken to be the one that was altered."""
+
+    def merit(difference: Difference) -> float:
+        more, less = difference.trait.lead
+        return difference.strength + (more if (difference.auc > 0.5) == rarer else less)
+
+    return max((each for each in found if each.strength >= _NAMES_IT), key=merit, default=None)
 
 
 def _spaced(rows: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from sidelong.io.wording import count, some
 
 _REMEDIES = {
     "mark": "Crop or paint over that place in every image of both classes, then audit again.",
+    "border": "Crop both classes to the same field of view, then audit again.",
     "colour": "Convert all images to grey or normalise their colour, then audit again.",
     "blockiness": "Export both classes again from the originals, with the same lossless settings.",
     "stripes": "Find the detector or processing step that leaves them, and draw both classes from it.",
@@ -25,7 +26,10 @@ _BY_LESION = (
     "Look at its examples. A shadow or inflammation is true signal; calipers and labels should be removed; "
     "parts of the lesion call for wider masks or a larger --margin."
 )
-_LOOK = "Look at its examples with someone who knows how the images were made."
+_LOOK = (
+    "Look at its examples with someone who knows the images. If it is not anatomy that a reader would use, "
+    "train and test on data in which it is equally common in both classes."
+)
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,13 @@ def steps(
 
 def _attribute(name: str, description: Description, trace: Trace) -> Step:
     finding = f"{name}: {description.sentence}."
-    action = _BY_LESION if description.by_lesion else _REMEDIES.get(description.kind, _LOOK)
+    action = _REMEDIES.get(description.kind, _LOOK) if description.clear else _LOOK
+    if description.by_lesion:
+        action = _BY_LESION
     if sources := trace.sources(name):
         column = sources[0]
         finding += f" It goes with {column}."
-        action += f" If it cannot be removed, balance the classes within {column}."
+        action += f" Balancing the classes within {column} would weaken it."
     return Step(name, finding, action)
 
 
@@ -106,9 +112,9 @@ def _metadata(case: Case, verdict: Verdict, trace: Trace) -> Iterator[Step]:
             "Report its performance separately for each of those groups.",
         )
     if linked := [column for column in trace.sources(LABEL) if column not in case.adjusted]:
-        action = "Clinical findings should. If a column describes acquisition, balance the classes on it."
+        action = "That is expected of a clinical finding. On any other column, balance the classes."
         if verdict.kind == "found":
-            action += " --adjust COLUMN shows whether one accounts for the bias."
+            action += " An audit with --adjust COLUMN shows whether it accounts for the bias."
         yield Step("metadata", f"The label goes with {some(linked, 4)}.", action)
 
 

@@ -11,6 +11,7 @@ from sidelong.images.bags import Bag
 
 _LEVEL = 0.01  # for calling a trait different, over all that are tried
 _LEAST_AUC = 0.65
+_PROMINENT, _NEAR_WHITE = 32.0, 190  # grey levels
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,10 @@ class Trait:
     more: str  # a phrase for the images with more of it
     less: str
     measure: Callable[[Bag], np.ndarray | float]  # of several values, the most telling is used
-    # Whether it has few causes. JPEG blocks come with a loss of detail, but a loss of detail makes no blocks.
-    specific: bool = False
+    # One change moves several measures, so the strongest is not always the cause. These are added to the
+    # AUC when naming a cue, for more of the trait and for less. JPEG makes blocks and loses detail, but a
+    # loss of detail makes no blocks; blur wipes out blocks and stripes that were already there.
+    lead: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -66,121 +69,105 @@ def _mean(*names: str) -> Callable[[Bag], float]:
     return lambda bag: float(bag.features[:, columns].mean())
 
 
-def _each(prefix: str, skip: int = 0) -> Callable[[Bag], np.ndarray]:
-    columns = [column for name, column in _COLUMN.items() if name.startswith(prefix)][skip:]
+def _each(prefix: str) -> Callable[[Bag], np.ndarray]:
+    columns = [column for name, column in _COLUMN.items() if name.startswith(prefix)]
     return lambda bag: bag.features[:, columns].mean(axis=0)
 
 
-def _quiet_noise(bag: Bag) -> float:
+def _noise_floor(bag: Bag) -> float:
     """Added noise shows most where there was least."""
-    return float(np.quantile(_of(bag, "graininess"), 0.75))
+    return float(np.quantile(_of(bag, "noise_dxy"), 0.1))
 
 
-def _shading(bag: Bag) -> np.ndarray:
-    """How brightness changes to the right, downwards and outwards."""
-    terms = np.column_stack([bag.places, (bag.places**2).sum(axis=1)])
-    terms -= terms.mean(axis=0)
-    return np.linalg.solve(terms.T @ terms + 0.05 * np.eye(3), terms.T @ _of(bag, "log_mean"))
+def _sharpness(bag: Bag) -> float:
+    """In the tiles with most detail. A dark or flat one holds only noise, which measures as sharp."""
+    detail = _of(bag, "noise_dx") + _of(bag, "noise_dy")
+    return float((_of(bag, "sharpness_x") + _of(bag, "sharpness_y"))[detail >= np.median(detail)].mean())
 
 
-def _sideways_falloff(bag: Bag) -> float:
-    return float(_of(bag, "falloff_x").mean())
+def _layering(bag: Bag) -> float:
+    return float((_of(bag, "noise_dy") - _of(bag, "noise_dx")).mean())
 
 
+def _slope(axis: int) -> Callable[[Bag], float]:
+    def slope(bag: Bag) -> float:
+        along = bag.places[:, axis] - bag.places[:, axis].mean()
+        return float(along @ _of(bag, "log_mean") / (along @ along + 0.05))
+
+    return slope
+
+
+def _falloff(bag: Bag) -> float:
+    return float(np.median(_of(bag, "falloff_x")) + np.median(_of(bag, "falloff_y")) / 2)
+
+
+def _levels(bag: Bag) -> np.ndarray:
+    return np.array([_of(bag, "comb").mean(), _of(bag, "gaps").mean()])
+
+
+def _prominence(high: str, low: str) -> Callable[[Bag], float]:
+    return lambda bag: max(float((_of(bag, high) - _of(bag, low)).mean()), _PROMINENT)
+
+
+def _colours(bag: Bag) -> float:
+    return max(_prominence(f"{hue}_high", f"{hue}_low")(bag) for hue in ("red", "blue"))
+
+
+def _white_lines(bag: Bag) -> float:
+    detail = np.exp(_of(bag, "noise_dxx")) + np.exp(_of(bag, "noise_dyy"))
+    return float((detail * (_of(bag, "brightest") >= _NEAR_WHITE)).mean())
+
+
+_SPECIFIC, _ARTEFACT, _TRACE = (0.15, 0.15), (0.1, -0.2), (0.08, -0.2)
+
+# fmt: off
 SPREAD = (
     Trait("brightness", "brightness", "a brighter picture", "a darker picture", _mean("log_mean")),
     Trait("contrast", "contrast", "higher contrast", "lower contrast", _mean("contrast")),
     Trait("contrast", "pure black", "more pure black", "less pure black", _mean("black")),
     Trait("contrast", "pure white", "more pure white", "less pure white", _mean("white")),
-    Trait(
-        "contrast",
-        "uneven use of grey levels",
-        "traces of adjusted contrast or brightness",
-        "no traces of the adjusted contrast or brightness that other images show",
-        _mean("comb"),
-    ),
-    Trait("colour", "red against green", "a redder tint", "a less red tint", _mean("red_share"), True),
-    Trait("colour", "blue against green", "a bluer tint", "a yellower tint", _mean("blue_share"), True),
-    Trait("sharpness", "sharpness", "sharper detail", "blurred detail", _mean("sharpness_x", "sharpness_y")),
-    Trait("noise", "graininess", "a noisier picture", "a smoother picture", _quiet_noise),
-    Trait(
-        "blockiness",
-        "steps on an 8-pixel grid",
-        "blocks from JPEG compression",
-        "weaker JPEG blocks than other images have",
-        _mean("blocks_x", "blocks_y"),
-        True,
-    ),
-    Trait("stripes", "horizontal stripes", "horizontal stripes", "weaker horizontal stripes", _each("rows_")),
-    Trait("stripes", "vertical stripes", "vertical stripes", "weaker vertical stripes", _each("columns_")),
-    Trait(
-        "stripes",
-        "peaks in the spectrum",
-        "a fine regular pattern",
-        "a weaker regular pattern",
-        _each("peak_"),
-    ),
-    Trait(
-        "shading",
-        "brightness from left to right",
-        "a darker left side",
-        "a darker right side",
-        lambda bag: _shading(bag)[0],
-    ),
-    Trait(
-        "shading",
-        "brightness from top to bottom",
-        "a darker top",
-        "a darker bottom",
-        lambda bag: _shading(bag)[1],
-    ),
-    Trait(
-        "shading",
-        "brightness from centre to edge",
-        "brighter edges",
-        "darker edges (vignetting)",
-        lambda bag: _shading(bag)[2],
-    ),
-    Trait("shading", "fall", "darker edges (vignetting)", "brighter edges", _sideways_falloff),
+    Trait("contrast", "uneven use of grey levels", "traces of adjusted contrast or brightness",
+          "a more even use of grey levels", _levels, _TRACE),
+    Trait("colour", "red against green", "a redder tint", "a less red tint", _mean("red_share"), _SPECIFIC),
+    Trait("colour", "blue against green", "a bluer tint", "a yellower tint", _mean("blue_share"), _SPECIFIC),
+    Trait("sharpness", "sharpness", "sharper detail", "blurred detail",
+          _sharpness, (0.03, 0.06)),
+    Trait("noise", "noise in quiet areas", "a grainier picture", "a smoother picture",
+          _noise_floor, (0.06, 0.0)),
+    Trait("blockiness", "steps on an 8-pixel grid", "blocks from JPEG compression", "weaker JPEG blocks",
+          _mean("blocks_x", "blocks_y"), (0.15, -0.2)),
+    Trait("stripes", "horizontal stripes", "horizontal stripes", "weaker horizontal stripes",
+          _each("rows_"), _ARTEFACT),
+    Trait("stripes", "vertical stripes", "vertical stripes", "weaker vertical stripes",
+          _each("columns_"), _ARTEFACT),
+    Trait("stripes", "peaks in the spectrum", "a fine regular pattern, such as slanted stripes",
+          "a weaker regular pattern", _each("peak_"), (0.05, -0.2)),
+    Trait("texture", "horizontal layering", "a texture of horizontal layers", "less horizontal layering",
+          _layering, (-0.05, -0.05)),
+    Trait("shading", "brightness to the right", "a darker left side", "a darker right side", _slope(0)),
+    Trait("shading", "brightness towards the bottom", "a darker top", "a darker bottom", _slope(1)),
+    Trait("shading", "darkening towards the edges", "darker edges (vignetting)", "brighter edges",
+          _falloff, (0.05, 0.05)),
 )
-
-
-def _gap(*pairs: tuple[str, str]) -> Callable[[Bag], float]:
-    return lambda bag: float(sum(_of(bag, high) - _of(bag, low) for high, low in pairs).mean())
-
 
 # For one tile, against tiles at the same place in other images.
 LOCAL = (
-    Trait(
-        "mark",
-        "the brightest spot",
-        "a small bright mark",
-        "no bright mark where other images have one",
-        _mean("brightest"),
-        True,
-    ),
-    Trait(
-        "mark",
-        "the darkest spot",
-        "no dark mark where other images have one",
-        "a small dark mark",
-        _mean("darkest"),
-        True,
-    ),
-    Trait(
-        "mark",
-        "range of colours",
-        "a small coloured mark",
-        "no coloured mark where other images have one",
-        _gap(("red_high", "red_low"), ("blue_high", "blue_low")),
-        True,
-    ),
+    Trait("mark", "the brightest spot", "a small bright mark", "no bright mark where other images have one",
+          _prominence("brightest", "median"), _SPECIFIC),
+    Trait("mark", "depth of the darkest spot", "a small dark mark", "no dark mark where other images have one",
+          _prominence("median", "darkest"), (0.1, 0.0)),
+    Trait("mark", "range of colours", "a small coloured mark", "no coloured mark where other images have one",
+          _colours, (0.2, 0.2)),
+    Trait("mark", "fine white lines", "a bright mark of fine lines, such as text",
+          "no fine white lines where other images have them", _white_lines, (0.1, 0.1)),
+    Trait("border", "pure black", "a black corner or border", "no black border where other images have one",
+          _mean("black"), (0.1, 0.1)),
     Trait("brightness", "brightness", "a bright area", "a dark area", _mean("median")),
     Trait("contrast", "contrast", "an area of high contrast", "a flat area", _mean("log_spread")),
-    Trait(
-        "sharpness", "fine detail", "an area of fine detail", "a smooth area", _mean("noise_dxx", "noise_dyy")
-    ),
+    Trait("sharpness", "fine detail", "an area of fine detail", "a smooth area",
+          _mean("noise_dxx", "noise_dyy")),
 )
+# fmt: on
 
 
 def slim(bag: Bag) -> Bag:

@@ -1,0 +1,77 @@
+import csv
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+import sidelong
+
+MARKUP = '<img src=x onerror="window.ran=1"></script>$\\frac{$ 癌'
+FORMULA = "=cmd|' /C calc'!A0"
+
+
+@pytest.fixture(scope="session")
+def messy(phantoms, tiny_backbone, tmp_path_factory):
+    """An audit with markup and formulas in every kind of text, copies, a leak and a bad file."""
+    root = tmp_path_factory.mktemp("messy")
+    shutil.copytree(phantoms.parent / "masks", root / "masks")
+    with phantoms.open() as file:
+        rows = list(csv.DictReader(file))
+    for number, row in enumerate(rows):
+        name = f"=1+{number} <img src=x onerror='window.ran=1'> \"&amp;.png"
+        shutil.copy(phantoms.parent / row["image"], root / name)
+        row |= {
+            "image": name,
+            "label": MARKUP if row["label"] == "malignant" else FORMULA,
+            "group": f"@<script>window.ran={number}</script>",
+            "split": "train" if number % 5 else "test",
+            "<i>scanner</i>": f"<b>{row.pop('scanner')}</b>",
+        }
+    Image.open(root / rows[0]["image"]).resize((240, 192)).save(root / "copy.jpg", quality=85)
+    (root / "<u>broken.png").write_bytes(b"no picture")
+    rows.append(rows[0] | {"image": "copy.jpg", "label": MARKUP, "group": "other", "split": "train"})
+    rows.append(rows[1] | {"image": "<u>broken.png", "group": "lost"})
+    with (root / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    out = tmp_path_factory.mktemp("messy-audit")
+    result = sidelong.audit(root / "manifest.csv", out, backbone=tiny_backbone, positive=[MARKUP])
+    return SimpleNamespace(
+        manifest=root / "manifest.csv",
+        out=out,
+        result=result,
+        findings=result._findings,
+        labels=(FORMULA, MARKUP),
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file. The test fails if the page logs an error or asks for anything outside itself."""
+    contexts, faults = [], []
+
+    def open_page(path, **settings):
+        contexts.append(browser.new_context(offline=True, **settings))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(15_000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
