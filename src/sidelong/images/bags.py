@@ -30,9 +30,10 @@ class Bags(Protocol):
     def __getitem__(self, image: int, /) -> Bag: ...
 
 
-def pool(bag: Bag) -> np.ndarray:
+def pool(bag: Bag, motifs: np.ndarray | None = None) -> np.ndarray:
     """Each feature's maximum, for marks; then, for cues spread over the image, its mean, the minimum of the
-    texture features, how brightness and noise change across the image, and the strongest stripes."""
+    texture features, how brightness and noise change across the image, and the strongest stripes; last,
+    the highest tile on each of `motifs`, which are columns of weights."""
     x, mean = bag.features, bag.features.mean(axis=0)
     terms = np.column_stack([bag.places, bag.places**2])
     terms -= terms.mean(axis=0)
@@ -46,8 +47,9 @@ def pool(bag: Bag) -> np.ndarray:
         slopes[2] + slopes[3],
         stripes,
     ]
+    parts += [] if motifs is None else [(x @ motifs).max(axis=0)]
     return np.concatenate(parts, dtype=np.float32)
 
 
-def pool_all(bags: Bags, rows: np.ndarray) -> np.ndarray:
-    return np.stack([pool(bags[image]) for image in rows])
+def pool_all(bags: Bags, rows: np.ndarray, motifs: np.ndarray | None = None) -> np.ndarray:
+    return np.stack([pool(bags[image], motifs) for image in rows])

@@ -6,7 +6,7 @@ from itertools import count, takewhile
 import numpy as np
 from scipy.special import expit
 
-from sidelong.images import effect, linear
+from sidelong.images import effect, linear, motifs
 from sidelong.images.analysis import ALPHA, Analysis, Cue, Scored
 from sidelong.images.attributes.detector import Detector, detect
 from sidelong.images.attributes.search import Attribute, find_attributes
@@ -22,7 +22,7 @@ FITTED = 3000  # images that models and attributes are fitted to; all are tested
 FOLDS = 10
 _BLOCK = 2000  # images in memory during the overall test
 _OVERALL_SHARE = 0.8  # of the false alarms allowed; the attributes get the rest
-_WORTH_SEARCHING = 0.2  # the overall p-value above which no attribute is sought
+_WORTH_SEARCHING = 0.05  # the overall p-value above which no attribute is sought
 
 
 def analyse(
@@ -36,7 +36,8 @@ def analyse(
     announce("Testing the background")
     rows, folds = study.sample(FITTED, rng), study.folds(FOLDS, rng)
     sample = study.take(rows)
-    known = pool_all(background, rows)
+    space, shapes = learn_motifs(background, rng)
+    known = pool_all(background, rows, shapes)
     pooled = Standardised.of(known, sample.covariates)
     models = [_model(pooled, sample, folds[rows] != fold) for fold in range(FOLDS)]
     scores = np.zeros(len(study))
@@ -44,24 +45,27 @@ def analyse(
     def blocks() -> Iterator[Block]:
         """Each block is scored as it passes, which saves reading the features again."""
         for block in study.blocks(_BLOCK, rng):
-            values = known[block] if len(rows) == len(study) else pool_all(background, block)
+            values = known[block] if len(rows) == len(study) else pool_all(background, block, shapes)
             for fold, model in enumerate(models):
                 scores[block[folds[block] == fold]] = model(values[folds[block] == fold])
             yield values, study.take(block)
 
-    overall = overall_p(blocks(), rng, max(RESAMPLES, 200 * comparisons))
+    overall = overall_p(blocks(), rng, max(RESAMPLES, 200 * comparisons), shapes.shape[1])
     least = 1.0
     attributes: list[Attribute] = []
     if overall <= _WORTH_SEARCHING:
         announce("Looking for attributes")
-        least, attributes = find_attributes(TileSpace.of(background, rows), pooled, sample, rng, comparisons)
+        if len(rows) < len(study):
+            del space
+            space = TileSpace.of(background, rows)
+        least, attributes = find_attributes(space, pooled.first(-shapes.shape[1]), sample, rng, comparisons)
     p_value = min(1.0, overall * comparisons / _OVERALL_SHARE, least / (1 - _OVERALL_SHARE))
     attributes = attributes if p_value <= ALPHA else []
 
-    fitted = _model(pooled, sample, np.ones(len(rows), bool)).arrays("score")
+    fitted = _model(pooled, sample, np.ones(len(rows), bool)).arrays("score") | {"motifs": shapes}
     for number, attribute in enumerate(attributes, 1):
         fitted |= attribute.detector.arrays(f"a{number}")
-    split_auc = None if held_out is None else _split_auc(background, study, held_out, rng)
+    split_auc = None if held_out is None else _split_auc(background, shapes, study, held_out, rng)
     auc = effect.auc(residuals(scores, study.covariates), study, rng)
     return Analysis(p_value, auc, expit(scores), folds, _cues(attributes, background), fitted, split_auc)
 
@@ -70,13 +74,21 @@ def score(fitted: dict[str, np.ndarray], background: Background) -> Scored:
     """Score images under an `Analysis.fitted`. Every image must be usable."""
     model = Linear.load(fitted, "score")
     names = takewhile(lambda name: f"{name}.tile" in fitted, (f"a{number}" for number in count(1)))
-    scores = np.array([model(pool(background[image])) for image in range(len(background))])
+    scores = np.array([model(pool(background[image], fitted["motifs"])) for image in range(len(background))])
     return Scored(expit(scores), *_detect_all([Detector.load(fitted, name) for name in names], background))
 
 
-def held_out_auc(background: Background, study: Study, rng: np.random.Generator) -> effect.Estimate:
+def learn_motifs(background: Background, rng: np.random.Generator) -> tuple[TileSpace, np.ndarray]:
+    """Motifs as weights over features, and their space. The images are drawn blind to the label."""
+    space = TileSpace.of(background, np.sort(rng.permutation(len(background))[:FITTED]))
+    return space, space.basis @ motifs.learn(space, rng).T
+
+
+def held_out_auc(
+    background: Background, shapes: np.ndarray, study: Study, rng: np.random.Generator
+) -> effect.Estimate:
     """The AUC alone, of images few enough to fit in memory."""
-    values = Standardised.of(pool_all(background, np.arange(len(study))), study.covariates).values
+    values = Standardised.of(pool_all(background, np.arange(len(study)), shapes), study.covariates).values
     target = residuals(study.y.astype(float), study.covariates)
     return effect.auc(linear.cross_fitted(values, target, study.folds(FOLDS, rng)), study, rng)
 
@@ -89,7 +101,7 @@ def _model(pooled: Standardised, study: Study, training: np.ndarray) -> Linear:
 
 
 def _split_auc(
-    background: Background, study: Study, held_out: np.ndarray, rng: np.random.Generator
+    background: Background, shapes: np.ndarray, study: Study, held_out: np.ndarray, rng: np.random.Generator
 ) -> effect.Estimate | None:
     train, test = (np.flatnonzero(held_out == side) for side in (0, 1))
     if any(len(np.unique(study.y[rows])) < 2 for rows in (train, test)):
@@ -97,9 +109,11 @@ def _split_auc(
     train = train[study.take(train).sample(FITTED, rng)]
     fitting, testing = study.take(train), study.take(test)
     model = _model(
-        Standardised.of(pool_all(background, train), fitting.covariates), fitting, np.ones(len(train), bool)
+        Standardised.of(pool_all(background, train, shapes), fitting.covariates),
+        fitting,
+        np.ones(len(train), bool),
     )
-    scores = np.array([model(pool(background[image])) for image in test])
+    scores = np.array([model(pool(background[image], shapes)) for image in test])
     return effect.auc(residuals(scores, testing.covariates), testing, rng)
 
 

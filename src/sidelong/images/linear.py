@@ -51,6 +51,9 @@ class Standardised:
         mean, spread = clipped.mean(axis=0), clipped.std(axis=0) + np.float32(1e-4)
         return cls(low, high, mean, spread, residuals((clipped - mean) / spread, covariates))
 
+    def first(self, count: int) -> "Standardised":
+        return Standardised(*(part[..., :count] for part in vars(self).values()))
+
     def model(self, weights: np.ndarray, offset: float = 0.0) -> Linear:
         raw = (weights / self.spread).astype(np.float32)
         return Linear(self.low, self.high, raw, float(offset - self.mean @ raw))

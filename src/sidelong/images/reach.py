@@ -20,6 +20,7 @@ def by_margin(case: Case, margin: float, seed: int) -> list[tuple[float, Estimat
         return []
     rows = case.study.sample(_IMAGES, np.random.default_rng(seed))
     background, study = case.background.take(rows), case.study.take(rows)
+    _, shapes = fast.learn_motifs(background, np.random.default_rng(seed))
     points = []
     for further in _FURTHER:
         wider = background.widened(further)
@@ -27,7 +28,7 @@ def by_margin(case: Case, margin: float, seed: int) -> list[tuple[float, Estimat
         left = study.take(usable)
         if len(usable) < _LEAST_USABLE * len(rows) or min(map(left.patients, (0, 1))) < FEWEST_PATIENTS:
             break
-        auc = fast.held_out_auc(wider.take(usable), left, np.random.default_rng(seed))
+        auc = fast.held_out_auc(wider.take(usable), shapes, left, np.random.default_rng(seed))
         points.append((round(margin + further, 4), auc))
     return points
 

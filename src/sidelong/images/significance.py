@@ -17,17 +17,20 @@ _TAIL = 0.25  # a rare cue shows only in this share of a feature's most extreme 
 Block = tuple[np.ndarray, Study]  # (images, columns) values, and whose they are
 
 
-def overall_p(blocks: Iterable[Block], rng: np.random.Generator, resamples: int = RESAMPLES) -> float:
+def overall_p(
+    blocks: Iterable[Block], rng: np.random.Generator, resamples: int = RESAMPLES, apart: int = 0
+) -> float:
     """Is any column associated with the label?
 
     Three statistics are calibrated together: the strongest column by rank, the strongest by its tails, and
-    the sum over all columns.
+    the sum over all columns. The last `apart` columns are few but likelier, and their strongest is a fourth.
     """
     statistics = []
     for z in _null_and_observed(((_ranks_and_tails(x), study) for x, study in blocks), resamples, rng):
         np.square(z, out=z)
-        ranks, tails = np.split(z, [z.shape[1] // 3], axis=1)
-        statistics += [ranks.max(axis=1), tails.max(axis=1), ranks.sum(axis=1)]
+        main, few = np.split(z.reshape(resamples, 3, -1), [z.shape[1] // 3 - apart], axis=2)
+        statistics += [main[:, 0].max(axis=1), main[:, 1:].max(axis=(1, 2)), main[:, 0].sum(axis=1)]
+        statistics += [few[:, :2].max(axis=(1, 2))] if apart else []
     if not statistics:
         return 1.0
     table = np.column_stack(statistics)

@@ -7,9 +7,10 @@ import numpy as np
 from sidelong.images import bd2a
 from sidelong.images.attributes.candidate import Candidate
 from sidelong.images.attributes.cuts import best_cuts
-from sidelong.images.attributes.space import TileSpace
+from sidelong.images.attributes.space import TileSpace, unit
 
 _SEEDS = 24  # BD²A directions for each class
+_MOTIFS = 8  # tried beside them
 _TOP = 6  # a direction is first sharpened on this many key tiles, which are likely to show one mark alone
 _SHARP, _WIDE = 3, 3  # rounds on those few, then on every carrier
 _GAP = 0.6
@@ -19,7 +20,9 @@ _MOST_PARTED = 5
 _TYPICAL_TILE = 0.35  # a cue is spread if a carrier's median tile shows this share of its key tile's rise
 
 
-def propose(space: TileSpace, member: np.ndarray, target: np.ndarray, side: int) -> list[Candidate]:
+def propose(
+    space: TileSpace, motifs: np.ndarray, member: np.ndarray, target: np.ndarray, side: int
+) -> list[Candidate]:
     """Marks that the images in `member` may carry. `target` is higher in those images."""
     reference, carriers = (space.tiles[space.real & images[:, None]] for images in (~member, member))
     scatter = bd2a.Scatter.of(reference)
@@ -28,7 +31,9 @@ def propose(space: TileSpace, member: np.ndarray, target: np.ndarray, side: int)
     for _ in range(_SHARP):
         scores = np.where(member[:, None], projected.max(axis=1), -np.inf)
         _, projected = _turn(space, projected, scores >= np.sort(scores, axis=0)[-min(_TOP, member.sum())])
-    return _widen(space, projected, target, side)
+    shown = space.project(motifs)
+    likely = np.argsort(-best_cuts(shown.max(axis=1), target, 0)[1])[:_MOTIFS]
+    return _widen(space, np.dstack([projected, shown[..., likely]]), target, side)
 
 
 def refit(space: TileSpace, marks: list[Candidate], target: np.ndarray) -> list[Candidate]:
@@ -86,8 +91,4 @@ def _turn(space: TileSpace, projected: np.ndarray, chosen: np.ndarray) -> tuple[
     keys = projected.argmax(axis=1)
     key_tiles = space.tiles[np.arange(len(keys))[:, None], keys] * chosen[..., None]
     total = key_tiles.sum(axis=0)
-    return _unit(total), space.project(_unit(total - key_tiles))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
+    return unit(total), space.project(unit(total - key_tiles))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sidelong.images import motifs
 from sidelong.images.attributes import marks, merging, spread
 from sidelong.images.attributes.candidate import Candidate
 from sidelong.images.attributes.detector import Detector
@@ -29,11 +30,12 @@ class Attribute:
 @dataclass(frozen=True)
 class _Images:
     space: TileSpace
+    motifs: np.ndarray
     pooled: np.ndarray
     study: Study
 
     def take(self, rows: np.ndarray) -> "_Images":
-        return _Images(self.space.take(rows), self.pooled[rows], self.study.take(rows))
+        return _Images(self.space.take(rows), self.motifs, self.pooled[rows], self.study.take(rows))
 
     def target(self, side: int = 1) -> np.ndarray:
         return residuals((self.study.y == side).astype(float), self.study.covariates)
@@ -48,7 +50,7 @@ def find_attributes(
     space: TileSpace, pooled: Standardised, study: Study, rng: np.random.Generator, comparisons: int = 1
 ) -> tuple[float, list[Attribute]]:
     """The least p-value of any attribute, and the attributes that passed, strongest first."""
-    images = _Images(space, pooled.values, study)
+    images = _Images(space, motifs.learn(space, rng), pooled.values, study)
     half = study.folds(2, rng)
     tested = [c for h in (0, 1) for c in _tested(images.take(half == h), images.take(half != h), rng)]
     tested = [replace(c, p_value=min(1.0, 2 * comparisons * c.p_value)) for c in tested]
@@ -63,7 +65,7 @@ def _tested(fitting: _Images, testing: _Images, rng: np.random.Generator) -> lis
         return []
     candidates = spread.propose(fitting.pooled, y, fitting.target(), fitting.study.folds(_FOLDS, rng))
     for side in (0, 1):
-        proposed = marks.propose(fitting.space, y == side, fitting.target(side), side)
+        proposed = marks.propose(fitting.space, fitting.motifs, y == side, fitting.target(side), side)
         candidates += merging.distinct([c for c in proposed if c.z > _PROMISING], _MOST_MARKS)
     if not candidates:
         return []

@@ -57,4 +57,13 @@ class TileSpace:
 
     def project(self, directions: np.ndarray) -> np.ndarray:
         """(images, tiles, directions), for directions shared by all images or given for each."""
-        return np.where(self.real[..., None], self.tiles @ np.swapaxes(directions, -1, -2), -np.inf)
+        if directions.ndim == 2:  # one large product is several times quicker than one for each image
+            projected = np.tensordot(self.tiles, directions, (2, 1))
+        else:
+            projected = self.tiles @ directions.swapaxes(1, 2)
+        projected[~self.real] = -np.inf
+        return projected
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
