@@ -101,11 +101,13 @@ class _Index:
         if name in self._samples:
             return [name]
         whole, *ends = _endings(name)
-        if found := self._whole.get(whole) or self._ends.get(whole):
-            return found
-        if self.left_out(name) and not Path(name).is_absolute():  # it is another file that ends alike
-            return []
-        return next((self._whole[end] for end in ends if end in self._whole), [])
+        if direct := self._whole.get(whole) or self._ends.get(whole):
+            return direct
+        found = next((self._whole[end] for end in ends if end in self._whole), [])
+        if found and self.left_out(name) and self._is_under_root(name):
+            # It is here on disk, so it is either that very image or another whose path ends alike.
+            return [file for file in found if (self._root / file).resolve() == (self._root / name).resolve()]
+        return found
 
     def samples(self, file: str, frame: str | None, region: str | None) -> list[int]:
         """A row that names no frame or region stands for all those of its file."""
@@ -117,6 +119,9 @@ class _Index:
             return not (region and sample.region) or tuple(map(number, region.split())) == sample.region
 
         return list(filter(fits, self._samples[file]))
+
+    def _is_under_root(self, name: str) -> bool:
+        return (self._root / name).resolve().is_relative_to(self._root.resolve())
 
     def left_out(self, name: str) -> bool:
         """Is it a file that was skipped, filtered out, or in neither class?"""
