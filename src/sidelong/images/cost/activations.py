@@ -42,5 +42,7 @@ def _activation(viewers: dict[str, Viewer], image: int) -> Activation:
         boxes = (cutter.boxes(image) * scale).round().astype(int).tolist()
         for (x0, y0, x1, y1), values in zip(boxes, network.activation(cutter[image]), strict=True):
             if (patch := canvas[y0:y1, x0:x1]).size:
-                patch[:] = Image.fromarray(values).resize(patch.shape[::-1], Image.Resampling.BILINEAR)
+                patch[:] = np.asarray(
+                    Image.fromarray(values).resize(patch.shape[::-1], Image.Resampling.BILINEAR)
+                )
     return Activation(image, np.asarray(picture.resize((width, height))), maps)

@@ -39,12 +39,12 @@ class Cues:
 
     def bins(self, parts: int) -> sparse.csr_array:
         """Indicators, (images, bins): for each cue, `parts` bins with it and `parts` without."""
-        columns = np.zeros(self.scores.shape, int)
+        columns = np.zeros_like(self.scores, int)
         for cue, (scores, flags) in enumerate(zip(self.scores.T, self.flags.T, strict=True)):
             for rows in members(flags):
                 edges = np.quantile(scores[rows], np.arange(1, parts) / parts)
                 columns[rows, cue] = (2 * cue + flags[rows]) * parts + np.searchsorted(edges, scores[rows])
-        images = np.repeat(np.arange(len(columns)), columns.shape[1])
+        images = np.repeat(np.arange(len(columns)), self.scores.shape[1])
         return sparse.csr_array((np.ones(columns.size), (images, columns.ravel())))
 
 

@@ -23,7 +23,12 @@ def headline(cost: Cost, classes: tuple[str, str]) -> str:
     else:
         text += (
             f". With {cues} balanced between the classes it is {balanced.value:.2f} "
-            f"({balanced.low:.2f} to {balanced.high:.2f}), which is the figure to publish."
+            f"({balanced.low:.2f} to {balanced.high:.2f})"
+        )
+        text += (
+            ", which is the figure to publish."
+            if cost.remedies
+            else ", but no bias was found to correct for."
         )
     if auc.high < 0.5:
         text += f" That is worse than chance: check that score is the probability of {classes[1]}."

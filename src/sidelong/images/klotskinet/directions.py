@@ -53,11 +53,14 @@ class Directions:
         return self(embeddings) * (2 * self.sides - 1)
 
     def promising(self, embeddings: np.ndarray, study: Study, count: int) -> "Directions":
-        """Up to `count` unlike directions, by how well they go with the label in these images."""
+        """Up to `count` unlike directions, by how well they go with the label in these images, and by L.
+
+        "Lacks the mark" goes with the label as well as "has the mark" does, but has the lower L.
+        """
         ranks = residuals(stats.rankdata(self.towards_positive(embeddings), axis=0), study.covariates)
         ranks /= np.linalg.norm(ranks, axis=0) + 1e-12
         chosen: list[int] = []
-        for at in np.argsort(-(study.y @ ranks), kind="stable").tolist():
+        for at in np.argsort(-(study.y @ ranks) * np.log1p(self.ratios.clip(0)), kind="stable").tolist():
             if len(chosen) < count and (np.abs(ranks[:, at] @ ranks[:, chosen]) < _ALIKE).all():
                 chosen.append(at)
         return self.take(np.array(chosen))

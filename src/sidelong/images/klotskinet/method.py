@@ -52,7 +52,8 @@ def analyse(case: Case, options: AuditOptions, rng: np.random.Generator) -> Anal
     """The attributes, and the network that is kept to score new images, are those of the clearest fold."""
     study, cutter = case.study, Cutter(case.background.images, case.background.kept)
     folds, log_odds = folds_of(study, options.seed), np.zeros(len(study))
-    p_value, curves, clearest = 1.0, {}, []
+    p_value, curves = 1.0, {}
+    clearest: list[_Fold] = []  # one at most, so that two networks are in memory at a time
     with stored(cutter) as tiles:
         trainer = Trainer.of(options, _RULE, tiles, study, case.images.extractor.cache)
         for number in range(FOLDS):

@@ -101,7 +101,7 @@ class TileNet(nn.Module):
         for at in self.chunks(len(tiles)):
             features = self._features(tiles[at])
             count, *shape = features.shape
-            places = (1, 1)
+            places: tuple[int, ...] = (1, 1)
             if len(shape) == 3 and shape[0] == self.body.num_features:
                 features, places = features.permute(0, 2, 3, 1).reshape(-1, shape[0], 1, 1), tuple(shape[1:])
             maps.append(self._log_odds(self.body.forward_head(features)).view(count, *places))
