@@ -158,6 +158,7 @@ def _probabilities(table: Table, names: Sequence[str], positive: str) -> list[fl
 
 
 def _probability(cell: str) -> float | None:
+    cell = unicodedata.normalize("NFKC", cell)
     value = number(cell.removesuffix("%"))
     if value is not None and cell.endswith("%"):
         value /= 100
