@@ -75,9 +75,13 @@ def is_local(space: TileSpace, mark: Candidate) -> bool:
 
 
 def _widen(space: TileSpace, projected: np.ndarray, target: np.ndarray, side: int) -> list[Candidate]:
+    """The other class's flagged tiles count against a direction, which turns it away from look-alikes."""
+    weights = target.astype(np.float32)[:, None]
     for _ in range(_WIDE):
         scores = projected.max(axis=1)
-        directions, projected = _turn(space, projected, scores > best_cuts(scores, target, _GAP)[0])
+        directions, projected = _turn(
+            space, projected, weights * (scores > best_cuts(scores, target, _GAP)[0])
+        )
     scores = projected.max(axis=1)
     cuts, z, clean = best_cuts(scores, target, _GAP)
     return [
@@ -87,7 +91,7 @@ def _widen(space: TileSpace, projected: np.ndarray, target: np.ndarray, side: in
 
 
 def _turn(space: TileSpace, projected: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Point each direction at the chosen images' key tiles. Each image is projected with its own left out."""
+    """Point each direction at the key tiles, weighted by `chosen`. An image is projected without its own."""
     keys = projected.argmax(axis=1)
     key_tiles = space.tiles[np.arange(len(keys))[:, None], keys] * chosen[..., None]
     total = key_tiles.sum(axis=0)

@@ -10,8 +10,8 @@ _SAME = 0.9  # the correlation above which two candidates are not worth testing 
 _REPEATS = 0.3  # the share of a candidate's variance within the classes that others may explain
 _ADDS = 3.0  # the z value that a candidate must keep beside the others
 _OUTDOES = 0.5  # and, to take the place of one that it repeats, this share of that one's z value
-_LESS_CLEAN = 0.08
-_CLEAN_MARK = 0.7
+_LESS_CLEAN = 0.08  # any more, and the newcomer is taken for a blend
+_CLEAN_MARK, _NEARLY = 0.7, 0.85  # a mark chooses first if this clean, or nearly as strong as any spread cue
 
 
 def distinct(candidates: list[Candidate], most: int) -> list[Candidate]:
@@ -30,7 +30,8 @@ def merged(candidates: list[Candidate], target: np.ndarray) -> list[Candidate]:
     marks choose first, then the spread cues; whatever a later choice makes needless is dropped again.
     """
     kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=_turn):
+    spread = max((c.z for c in candidates if not c.is_mark), default=0.0)
+    for candidate in sorted(candidates, key=lambda c: _turn(c, spread)):
         others = [other for other in kept if not _outdoes(candidate, other, kept, target)]
         if not others or (
             not _repeats(candidate, others, target) and _adds(candidate, others, target) > _ADDS
@@ -44,9 +45,10 @@ def merged(candidates: list[Candidate], target: np.ndarray) -> list[Candidate]:
     return sorted(kept, key=lambda c: -c.z)
 
 
-def _turn(candidate: Candidate) -> tuple[int, float]:
+def _turn(candidate: Candidate, spread: float) -> tuple[int, float]:
     if candidate.is_mark:
-        return (0, -candidate.clean) if candidate.clean > _CLEAN_MARK else (2, -candidate.z)
+        plain = candidate.clean > _CLEAN_MARK or candidate.z > _NEARLY * spread
+        return (0, -candidate.clean) if plain else (2, -candidate.z)
     return 1, -candidate.z * candidate.clean
 
 
