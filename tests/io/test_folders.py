@@ -1,10 +1,13 @@
 import json
+import os
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 from saving import by_name, load, made, picture, rasters, region, said, table, tree
 
+import sidelong
 from sidelong.errors import InputError
 
 LAYOUTS = [
@@ -105,6 +108,18 @@ def test_many_folders_that_each_lie_in_one_class_are_patients(tmp_path):
     tree(tmp_path, *(f"{n % 2}/{name}/{i}.png" for n, name in enumerate("abcdefghijkl") for i in range(2)))
     assert Counter(load(tmp_path).groups) == dict.fromkeys("abcdefghijkl", 2)
     assert len(set(load(tmp_path, group="image").groups)) == 24
+
+
+def test_test_beside_control_is_a_class(tmp_path):
+    dataset = load(tree(tmp_path, "control/1.png", "test/1.png"))
+    assert (dataset.labels, dataset.splits) == (["control", "test"], None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8(tmp_path):
+    tree(tmp_path / "data", os.fsdecode(b"b\xe9nin/\xe9.png"), os.fsdecode(b"a/\xff_mask.png"), "a/1.png")
+    result = sidelong.inspect(tmp_path / "data", tmp_path / "out")
+    assert [(each.label, each.images) for each in result.classes] == [("a", 1), (r"b\xe9nin", 1)]
 
 
 def test_ten_digits_are_classes(tmp_path):

@@ -40,6 +40,9 @@ def facts(dataset):
         CLEAN.replace("/", "\\").encode(),
         CLEAN.replace("scans/", "./Scans/").replace(".png", "").encode(),
         CLEAN.replace(",,", ",NA,").encode(),
+        CLEAN.replace("scans/", "").encode(),
+        CLEAN.replace("scans/", "D:\\study\\scans\\").replace("masks/", "/home/them/masks/").encode(),
+        CLEAN.replace("masks/1.png", "masks/1.png | masks/1.png").encode(),
         CLEAN.replace("group", "Patient_ID").encode(),
         CLEAN.replace("é", "e\u0301").encode(),
     ],
@@ -173,6 +176,17 @@ def test_patient_folders_in_a_manifests_paths(tmp_path):
     assert dataset.groups == [f"patient{n // 2:05}" for n in range(6)]
 
 
+def test_a_name_is_never_guessed_between_folders(tmp_path):
+    tree(tmp_path, "a/1.png", "a/2.png", "b/1.png", "b/3.png")
+    with pytest.raises(InputError, match=r"could be a/1\.png, b/1\.png"):
+        load(table(tmp_path / "m.csv", "image,label", ("1", "x"), ("2", "y")))
+    rows = [("a/1.png", "x"), ("b/1.png", "y"), ("b/2.png", "y"), ("C:/old/a/3.png", "x")]
+    assert [file.image for file in load(table(tmp_path / "m.csv", "image,label", *rows)).skipped] == [
+        "b/2.png",
+        "C:/old/a/3.png",
+    ]
+
+
 def test_a_row_for_each_lesion_is_one_image(root):
     picture(root / "masks/2.png", region((50, 40, 60, 45)))
     rows = [(1, "a", "masks/1.png"), (1, "a", "masks/2.png"), (2, "b"), (3, "a"), (3, "b")]
@@ -199,6 +213,7 @@ def test_rows_may_name_folders_of_images_and_of_masks(tmp_path):
         ({"image": "file"}, "no column 'file'.*--image"),
         ({"label": "labl"}, "Did you mean 'label'"),
         ({"mask": "seg"}, "no column 'seg'"),
+        ({"mask": "image"}, "its own mask"),
         ({"group": "who"}, "no column 'who'"),
         ({"label": "site"}, "only one class"),
         ({"positive": "c"}, r"--positive c is not a label.*a \(1\), b \(1\)"),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from saving import load, one, picture, rasters, region, said, scan, shades, table
 
-from sidelong.errors import InputError, UnreadableError
+from sidelong.errors import InputError
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
 
@@ -85,6 +85,12 @@ def test_deep_pictures_share_one_scale_so_a_brightness_bias_stays(tmp_path):
     picture(tmp_path / "dark.png", DEEP * 8)
     bright, dark = map(shades, load(tmp_path, labelled=False).samples)
     assert np.allclose(dark * 2, bright, atol=0.01)
+
+
+def test_mixed_depths_give_a_warning(tmp_path):
+    picture(tmp_path / "a/1.png")
+    picture(tmp_path / "b/1.png", DEEP * 16)
+    assert "8 bits and others more" in load(tmp_path).warnings[0]
 
 
 def test_a_deep_lesion_cannot_change_the_background(tmp_path):
@@ -229,7 +235,7 @@ def test_no_damaged_byte_escapes_as_another_error(tmp_path_factory, suffix, plac
     path.write_bytes(content)
     try:
         pixels = one(path).samples[0].read()
-    except (InputError, UnreadableError) as error:
+    except InputError as error:
         assert str(error)
     else:
         assert pixels.shape[2] in (1, 3)

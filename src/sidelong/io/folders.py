@@ -16,8 +16,8 @@ from sidelong.io.labels import key
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Listing, Log
 from sidelong.io.tables import Table
-from sidelong.io.walk import Parts, survey
-from sidelong.io.wording import count, some
+from sidelong.io.walk import Parts, name_of, survey
+from sidelong.io.wording import count, legible, some
 
 _CHANNEL = re.compile(r"(.+)_(\d{4})")  # nnU-Net's case_0000
 
@@ -41,10 +41,10 @@ def list_folder(root: Path, options: ReadOptions, log: Log) -> Listing:
     if not masks:
         raise InputError(f"{root} holds masks but no images, to judge by their names.")
     entries = [
-        Entry("/".join(image), root.joinpath(*image), row, tuple(root.joinpath(*mask) for mask in its))
+        Entry(name_of(image), root.joinpath(*image), row, tuple(root.joinpath(*mask) for mask in its))
         for row, (image, its) in enumerate(masks.items())
     ]
-    _read_folder_names(entries, [image[wrapper:-1] for image in masks], options, log)
+    _read_folder_names(entries, [tuple(map(legible, image[wrapper:-1])) for image in masks], options, log)
     table = Table(pa.table({"image": [entry.name for entry in entries]}), str(root))
     values = _nnunet_values(root.joinpath(*files[0][:wrapper])) if nnunet and options.categories else {}
     listing = Listing(entries, table, root, is_folder=True, roles={"image"}, category_values=values)
@@ -85,10 +85,10 @@ def _pair_masks(files: list[Parts], wrapper: int, log: Log, *, nnunet: bool) -> 
             if len(found := anywhere.get(base, [])) == 1 and where not in by_folder:
                 return found
         # A case's own folder: segmentation.nii.gz, or x_seg beside x_t1 and x_t2.
-        base = layout.masked_stem(stems[mask])
+        case = layout.masked_stem(stems[mask])
         beside = by_folder.get(where, [])
-        if base == "" or (base and where and base == where[-1]):
-            return [image for image in beside if stems[image].startswith(base)]
+        if case is not None and case in ("", *where[-1:]):
+            return [image for image in beside if stems[image].startswith(case)]
         # mask_1 and mask_2 of a case's one image
         return beside if len(beside) == 1 and layout.is_numbered_mask(stems[mask]) else []
 
@@ -107,6 +107,8 @@ def _pair_masks(files: list[Parts], wrapper: int, log: Log, *, nnunet: bool) -> 
 def _read_folder_names(entries: list[Entry], folders: list[Parts], options: ReadOptions, log: Log) -> None:
     """Fill in each entry's split, label and patient folder."""
     parsed = {path: layout.split_and_levels(path) for path in set(folders)}
+    if any(not split for split, _ in parsed.values()) and not any(all(pair) for pair in parsed.values()):
+        parsed = {path: ("", layout.context(path)) for path in parsed}  # test beside control is a class
     wrapper = layout.shared_depth([levels for _, levels in parsed.values()])
     paths = {levels[wrapper:] for _, levels in parsed.values()}
     first, second = layout.names_at(paths, 0), layout.names_at(paths, 1)

@@ -47,7 +47,7 @@ class Plane:
         rows, columns = np.ogrid[:height, :width]
         # The extra thousandth sends every pixel that lies on a voxel's edge the same way.
         nearest = np.stack([np.floor(x * columns + (y * rows + start + 0.501)) for x, y, _, start in steps])
-        inside = ((nearest >= 0) & (nearest < np.reshape(size, (3, 1, 1)))).all(axis=0)
+        inside = np.logical_and.reduce((nearest >= 0) & (nearest < np.reshape(size, (3, 1, 1))))
         return inside, nearest[:, inside].astype(np.intp)
 
 

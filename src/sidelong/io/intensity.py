@@ -27,7 +27,7 @@ def measure(items: Sequence[Item], known: dict[str, list[float]]) -> dict[str, l
         chosen = _chosen(deep)
         with ThreadPoolExecutor(2) as pool:
             measured = track(pool.map(_ends, chosen), "Measuring the intensity scale", len(chosen))
-            ends = np.array([pair for pair in measured if pair is not None] or [(0, 65_535)])
+            ends = np.array([pair for pair in measured if pair is not None] or [np.array([0, 65_535])])
         scale[depth] = rounded(float(ends.min()), float(ends.max()))
     return scale
 

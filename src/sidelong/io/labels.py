@@ -86,10 +86,12 @@ def compare(labels: Sequence[str], options: ReadOptions, source: str, log: Log) 
             f"{source} has {len(classes):,} labels: {tally(labels)}. Choose which to compare with both "
             "--positive and --negative, or compare each with the rest with --one-vs-rest."
         )
-    names = (
-        some((label or BLANK for label in side), 4).replace(", ", " or ") for side in (positive, negative)
-    )
-    return [Comparison(*names, y=_coded(labels, positive, negative))]  # type: ignore[misc]
+    return [Comparison(_side_name(positive), _side_name(negative), _coded(labels, positive, negative))]
+
+
+def _side_name(labels: Sequence[str]) -> str:
+    more = f" or {len(labels) - 4:,} more" if len(labels) > 4 else ""
+    return " or ".join(label or BLANK for label in labels[:4]) + more
 
 
 def compare_columns(columns: dict[str, list[str]], options: ReadOptions, log: Log) -> list[Comparison]:

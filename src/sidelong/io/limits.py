@@ -28,6 +28,8 @@ def check_size(width: int, height: int, frames: int = 1) -> None:
 
 
 def check_slide(width: int, height: int) -> None:
+    if min(width, height) < 1:
+        raise UnreadableError("its header states no pixels")
     if max(width, height) > SLIDE_SIDE:
         raise UnreadableError(f"{width:,} × {height:,} pixels is past the limit of {SLIDE_SIDE:,} a side")
 

@@ -101,6 +101,8 @@ def _assembled(
     for depth in depths:
         black, white = scale[depth]
         log.note(f"Deep {depth} values are shown from {black:g} (black) to {white:g} (white).")
+    if depths and any(item.header.depth is None and item.header.format != "DICOM" for item in items):
+        log.warn("Some images have 8 bits and others more, which may itself tell the classes apart.")
     for first in log.unused[:1]:
         log.warn(f"Not used: {count(len(log.unused), 'file')}, such as {first.image}: {first.reason}.")
     windows = {depth: (scale[depth][0], scale[depth][1]) for depth in depths}

@@ -11,7 +11,8 @@ from sidelong.io.formats.slide import SlideSample
 from sidelong.io.geometry import Plane
 from sidelong.io.sample import Lesion
 from sidelong.io.tables import Table
-from sidelong.io.walk import Found, Parts
+from sidelong.io.walk import Found, Parts, name_of
+from sidelong.io.wording import legible
 
 Scale = dict[str, list[float]]  # as `Dataset.scale`
 
@@ -58,9 +59,9 @@ class Listing:
     def set_aside(self, found: Found, folder: Path, prefix: Parts, log: "Log") -> None:
         """Keep the files under a folder that are not images."""
         self.segmentations |= {
-            folder.joinpath(*parts): "/".join(prefix + parts) for parts in found.segmentations
+            folder.joinpath(*parts): name_of(prefix + parts) for parts in found.segmentations
         }
-        log.unused += [Skipped("/".join(prefix + parts), reason) for parts, reason in found.unused.items()]
+        log.unused += [Skipped(name_of(prefix + parts), reason) for parts, reason in found.unused.items()]
 
     def cells(self, column: str) -> list[str]:
         """A column's text for each entry, "" where the cell is empty."""
@@ -102,12 +103,13 @@ class Log:
     unused: list[Skipped] = field(default_factory=list)  # files that were never meant as images
 
     def note(self, sentence: str) -> None:
-        if sentence not in self.notes:
-            self.notes.append(sentence)
+        if legible(sentence) not in self.notes:
+            self.notes.append(legible(sentence))
 
     def warn(self, sentence: str) -> None:
         self.note(sentence)
-        self.warnings.append(sentence)
+        if legible(sentence) not in self.warnings:
+            self.warnings.append(legible(sentence))
 
     def skip(self, entry: Entry, reason: object) -> None:
-        self.skipped.append(Skipped(entry.name, str(reason), entry.label))
+        self.skipped.append(Skipped(entry.name, legible(str(reason)), entry.label))

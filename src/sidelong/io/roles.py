@@ -104,6 +104,10 @@ def read_columns(listing: Listing, options: ReadOptions) -> None:
         finder = Paths(listing.root)
         for entry, cell in zip(entries, listing.cells(column), strict=True):
             entry.masks = finder.masks(cell, entry)
+            if entry.path in entry.masks:
+                raise InputError(
+                    f"The column {column!r} gives {entry.name} as its own mask. Check its paths."
+                )
     if column := column_for("split", listing, options):
         for entry, cell in zip(entries, listing.cells(column), strict=True):
             entry.split = cell.lower()

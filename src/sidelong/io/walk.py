@@ -10,6 +10,7 @@ from sidelong.errors import InputError, UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats import dicom_files
 from sidelong.io.formats.detect import IMAGE_SUFFIX, kind_of
+from sidelong.io.wording import legible
 from sidelong.outputs import LEDGER
 
 Parts = tuple[str, ...]  # a relative path
@@ -24,6 +25,10 @@ class Found:
     segmentations: list[Parts] = field(default_factory=list)  # DICOM SEG
     texts: list[Parts] = field(default_factory=list)  # may be annotations
     unused: dict[Parts, str] = field(default_factory=dict)  # with the reason
+
+
+def name_of(parts: Parts) -> str:
+    return legible("/".join(parts))
 
 
 def files_under(root: Path) -> Iterator[Parts]:

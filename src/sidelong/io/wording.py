@@ -15,6 +15,11 @@ def some(names: Iterable[object], most: int = 3) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
+def legible(text: str) -> str:
+    """Text that can be written as UTF-8, though a file's name in it was not."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def tally(labels: Iterable[str], most: int = 12) -> str:
     """Labels with their counts, commonest first."""
     return some((f"{label or 'unlabelled'} ({n:,})" for label, n in Counter(labels).most_common()), most)

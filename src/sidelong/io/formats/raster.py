@@ -77,7 +77,7 @@ def decode(image: Image.Image, content: bytes) -> np.ndarray:
 def orientation_of(image: Image.Image) -> int:
     # Asked for EXIF that its header lacks, a PNG would decode itself in search of it.
     code = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else 1
-    return int(code) if code in range(1, 9) else 1
+    return int(code) if code and code in range(1, 9) else 1
 
 
 def _check_complete(image: Image.Image, file: BinaryIO) -> None:

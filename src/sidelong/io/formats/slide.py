@@ -41,7 +41,8 @@ class SlideSample(FileSample):
             return pixels
         planes = np.moveaxis(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), 2, 0)
         size = self.shape[::-1]
-        return np.dstack([Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS) for plane in planes])
+        fitted = (Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS) for plane in planes)
+        return np.dstack([np.asarray(plane) for plane in fitted])
 
     def _recipe(self) -> object:
         return self.zoom, self.digest

@@ -17,7 +17,7 @@ from sidelong.io.lesions import drawn, segmentations, volumes
 from sidelong.io.lesions.pictures import MaskFile, Union, check_fit
 from sidelong.io.lesions.slides import SlideMask
 from sidelong.io.probe import probe
-from sidelong.io.records import Item, Listing, Log
+from sidelong.io.records import Entry, Item, Listing, Log
 from sidelong.io.sample import Lesion
 from sidelong.io.wording import count, some
 from sidelong.progress import track
@@ -36,7 +36,7 @@ def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str],
     else:
         unreadable = set()
     segmented = []
-    broken = {}
+    broken: dict[str, tuple[Entry, str]] = {}
     for path, own in track(users.items(), "Reading mask headers", len(users)) if users else ():
         try:
             with reading(f"its mask {path.name}"):
@@ -47,7 +47,7 @@ def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str],
                 if not own[0].sample.region:
                     limits.check_size(header.width, header.height, header.frames)
         except UnreadableError as error:
-            broken |= {item.entry.name: (item.entry, error) for item in own}
+            broken |= {item.entry.name: (item.entry, str(error)) for item in own}
             continue
         values = _values(categories, listing)
         if isinstance(header, NiftiHeader):
@@ -62,8 +62,8 @@ def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str],
         raise InputError(
             f"--categories chooses among annotations or masks, and {listing.table.name} has none."
         )
-    for entry, error in broken.values():
-        log.skip(entry, error)
+    for entry, reason in broken.values():
+        log.skip(entry, reason)
     return [item for item in items if item.entry.name not in broken and item.entry.name not in unreadable]
 
 

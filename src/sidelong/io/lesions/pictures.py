@@ -119,7 +119,7 @@ def _palette_foreground(image: Image.Image, values: tuple[int, ...]) -> np.ndarr
     if values:
         return np.isin(indices, values)
     colours = np.asarray(image.convert("RGBA"))
-    for blank in (colours[..., 3] == 0, ~colours[..., :3].any(axis=2)):
+    for blank in (colours[..., 3] == 0, colours[..., :3].max(axis=2) == 0):
         if blank.any() and np.ptp(indices[blank]) == 0:
             return ~blank
     return indices > 0
