@@ -3,6 +3,7 @@
 Command modules import the API inside their function, which keeps `--help` quick.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -51,4 +52,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal cannot show
+        sys.stdout.reconfigure(errors="replace")
     sys.exit(run(sys.argv[1:]))

@@ -16,6 +16,7 @@ from sidelong.images.study import Study
 _MOST_MARKS = 10  # tested for each class and half
 _PROMISING = 2.5  # the z value, on the fitting half, that earns a test
 _FOLDS = 5
+_AGREES = 0.5  # a correlation
 _LISTED = 0.05  # attributes are only shown beside a verdict of found, which has passed a stricter test
 
 
@@ -75,20 +76,24 @@ def _tested(fitting: _Images, testing: _Images, rng: np.random.Generator) -> lis
 
 
 def _refitted(passed: list[Candidate], images: _Images, rng: np.random.Generator) -> list[Candidate]:
-    """On all the images. A direction among tiles that shows in most of them is refitted as a spread cue."""
-    local: list[Candidate] = []
-    starts = [replace(c, scores=images.scores(c)) for c in passed if not c.is_mark]
+    """On all the images. A direction among tiles that shows in most of them counts as a spread cue.
+
+    Spread cues are fitted afresh, since a fit to half of the images is a poor start. Each must then agree
+    with one that passed, and takes its p-value.
+    """
+    refitted: list[Candidate] = []
+    diffuse = [replace(c, scores=images.scores(c)) for c in passed if not c.is_mark]
     for side in (0, 1):
         own = [c for c in passed if c.is_mark and c.side == side]
         for mark in marks.refit(images.space, own, images.target(side)):
-            (local if marks.is_local(images.space, mark) else starts).append(mark)
-    study, target, folds = images.study, images.target(), images.study.folds(_FOLDS, rng)
-    starts = [start for start in starts if 0 < start.flags.sum() < len(study)]
-    return local + [
-        replace(cue, p_value=start.p_value)
-        for start in merging.distinct(starts, 4)
-        for cue in spread.refit(images.pooled, study.y, target, folds, start.scores * (2 * start.side - 1))
-    ]
+            (refitted if marks.is_local(images.space, mark) else diffuse).append(mark)
+    if not diffuse:
+        return refitted
+    study = images.study
+    for cue in spread.cues(images.pooled, study.y, images.target(), study.folds(2 * _FOLDS, rng)):
+        if same := [c.p_value for c in diffuse if abs(np.corrcoef(c.scores, cue.scores)[0, 1]) > _AGREES]:
+            refitted.append(replace(cue, p_value=min(same)))
+    return refitted
 
 
 def _attribute(candidate: Candidate, space: TileSpace, pooled: Standardised) -> Attribute:

@@ -9,36 +9,44 @@ from sidelong.images.attributes.cuts import best_cuts
 from sidelong.images.significance import residuals
 
 _ROUNDS = 3
-_MOST = 2  # cues sought one after another
+_MOST = 3  # cues
+_PROMISING = 4.0  # the z value after which another is sought
+_FEATURES = 4  # tried alone
 _GAP = 0.3
 _RIDGE = 0.4  # less than for the label, which is the noisier target
 _PLATEAUS = (0.25, 0.8)  # quantiles of the score that stand for images without the cue, and with it
 
 
 def propose(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) -> list[Candidate]:
-    """The direction that predicts `target`, and the cues behind it. Each next cue explains what is left."""
-    left, scores = target, linear.cross_fitted(x, target, folds)
-    found = _candidate(y, target, scores, *linear.fit(x, target))
-    explained: list[np.ndarray] = []
-    for _ in range(_MOST):
-        cues = refit(x, y, left, folds, scores)
-        found += cues
-        if not cues or cues[0].z < 3:
+    """The cues, and plainer guesses that few images cannot lead astray: the best features, and the best fit."""
+    found = _candidate(y, target, linear.cross_fitted(x, target, folds), *linear.fit(x, target))
+    association = target @ x
+    for column in np.argsort(-np.abs(association))[:_FEATURES]:
+        weights = np.zeros_like(x[0])
+        weights[column] = np.sign(association[column])
+        found += _candidate(y, target, x @ weights, weights, 0.0)
+    return found + cues(x, y, target, folds)
+
+
+def cues(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) -> list[Candidate]:
+    """One after another, each to explain what the earlier ones left of `target`."""
+    found: list[Candidate] = []
+    left = target
+    while len(found) < _MOST and (cue := _sharpened(x, y, left, folds)):
+        found += cue
+        if cue[0].z < _PROMISING:
             break
-        explained.append(cues[0].evidence)
-        left = residuals(target, np.column_stack(explained))
-        scores = linear.cross_fitted(x, left, folds)
+        left = residuals(target, np.column_stack([each.evidence for each in found]))
     return found
 
 
-def refit(
-    x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray, scores: np.ndarray
-) -> list[Candidate]:
-    """Sharpen `scores`, which rise with `target`, into a detector of the images that carry the cue.
+def _sharpened(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) -> list[Candidate]:
+    """Turn a predictor of `target` into a detector of the images that carry the cue.
 
     The label is a noisy guide to which those are. The mean label at each score is a better one, so each round
     is fitted to that. Features are still chosen by the label, or the fit would drift to any natural cluster.
     """
+    scores = linear.cross_fitted(x, target, folds)
     for _ in range(_ROUNDS):
         carries = _carriers(scores, target)
         scores = linear.cross_fitted(x, carries, folds, _RIDGE, target)
