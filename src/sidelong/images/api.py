@@ -45,9 +45,8 @@ def audit(source: Any, out: str | os.PathLike[str] | None = None, **options: Any
     dataset = load_dataset(source, chosen)
     check_sizes(dataset)
     adjusted = adjusted_columns(dataset, chosen.adjust)
-    covariates(
-        dataset.metadata, adjusted, np.arange(len(dataset.samples))
-    )  # refuses a column before the long part
+    # Refuses an unusable column before the long part.
+    covariates(dataset.metadata, adjusted, np.arange(len(dataset.samples)))
     predictions = cost.read_predictions(dataset, chosen)
     klotskinet.check_duration(dataset, chosen)
     with open_extractor(chosen, klotskinet.frozen_backbone(chosen), chosen.tiling()) as extractor:

@@ -8,9 +8,9 @@ from sidelong.images.attributes.candidate import Candidate
 from sidelong.images.attributes.cuts import best_cuts
 from sidelong.images.significance import residuals
 
-_ROUNDS = 3
+_ROUNDS = 4  # the last is fitted to the flags themselves
 _MOST = 3  # cues
-_PROMISING = 4.0  # the z value after which another is sought
+_PROMISING = 3.5  # the held-out z value that a further cue needs
 _FEATURES = 4  # tried alone
 _GAP = 0.3
 _RIDGE = 0.4  # less than for the label, which is the noisier target
@@ -18,7 +18,7 @@ _PLATEAUS = (0.25, 0.8)  # quantiles of the score that stand for images without 
 
 
 def propose(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) -> list[Candidate]:
-    """The cues, and plainer guesses that few images cannot lead astray: the best features, and the best fit."""
+    """The cues, and plainer guesses that need fewer images: the best fit, and the best features."""
     found = _candidate(y, target, linear.cross_fitted(x, target, folds), *linear.fit(x, target))
     association = target @ x
     for column in np.argsort(-np.abs(association))[:_FEATURES]:
@@ -32,23 +32,30 @@ def cues(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) ->
     """One after another, each to explain what the earlier ones left of `target`."""
     found: list[Candidate] = []
     left = target
-    while len(found) < _MOST and (cue := _sharpened(x, y, left, folds)):
-        found += cue
-        if cue[0].z < _PROMISING:
+    while len(found) < _MOST:
+        scores = linear.cross_fitted(x, left, folds)
+        if found and scores @ left <= _PROMISING * scores.std() * np.linalg.norm(left):
             break
+        if not (cue := _sharpened(x, y, left, folds, scores)):
+            break
+        found += cue
         left = residuals(target, np.column_stack([each.evidence for each in found]))
     return found
 
 
-def _sharpened(x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray) -> list[Candidate]:
+def _sharpened(
+    x: np.ndarray, y: np.ndarray, target: np.ndarray, folds: np.ndarray, scores: np.ndarray
+) -> list[Candidate]:
     """Turn a predictor of `target` into a detector of the images that carry the cue.
 
     The label is a noisy guide to which those are. The mean label at each score is a better one, so each round
     is fitted to that. Features are still chosen by the label, or the fit would drift to any natural cluster.
     """
-    scores = linear.cross_fitted(x, target, folds)
-    for _ in range(_ROUNDS):
-        carries = _carriers(scores, target)
+    for round_ in range(_ROUNDS):
+        if round_ < _ROUNDS - 1:
+            carries = _carriers(scores, target)
+        else:
+            carries = (scores > best_cuts(scores[:, None], target, _GAP)[0]).astype(float)
         scores = linear.cross_fitted(x, carries, folds, _RIDGE, target)
     return _candidate(y, target, scores, *linear.fit(x, carries, _RIDGE, target))
 
