@@ -18,9 +18,13 @@ STRENGTHS = [(0.6, 0.1), (0.4, 0.1), (0.2, 0.02)]
 THREE = ("square", "cross", "ring")
 
 
+def seed_of(kind, size, rates, repeat):
+    return [KINDS.index(kind), size, round(100 * rates[0]), repeat]
+
+
 def measured(library, kind, size, rates, repeats):
     """A row for each repeat: found, carrier AUROC, precision at 10, box hits, and how many attributes."""
-    seeds = ([KINDS.index(kind), size, round(100 * rates[0]), repeat] for repeat in range(repeats))
+    seeds = (seed_of(kind, size, rates, repeat) for repeat in range(repeats))
     trials = (run(library, seed, size, (kind,), rates=rates) for seed in seeds)
     return np.array([(trial.found, *trial.measures(kind), len(trial.analysis.cues)) for trial in trials])
 
