@@ -154,7 +154,8 @@ SPREAD = (
 LOCAL = (
     Trait("mark", "the brightest spot", "a small bright mark", "no bright mark where other images have one",
           _prominence("brightest", "median"), _SPECIFIC),
-    Trait("mark", "depth of the darkest spot", "a small dark mark", "no dark mark where other images have one",
+    Trait("mark", "depth of the darkest spot", "a small dark mark",
+          "no dark mark where other images have one",
           _prominence("median", "darkest"), (0.1, 0.0)),
     Trait("mark", "range of colours", "a small coloured mark", "no coloured mark where other images have one",
           _colours, (0.2, 0.2)),
