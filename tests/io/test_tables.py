@@ -4,7 +4,7 @@ import gzip
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sidelong import InputError
@@ -75,6 +75,14 @@ def test_a_first_row_with_missing_numbers_is_not_taken_for_units(saved, first):
 @pytest.mark.parametrize("last", ["009", "scan of left breast.png", "C:\\scans\\9.png", "left side 9.nii.gz"])
 def test_a_last_row_with_only_a_name_is_not_taken_for_a_remark(saved, last):
     assert cells(saved([*LINES, last]))[-1] == [last, None, None, None]
+
+
+@given(st.text(st.characters(categories=["Lo", "Ll", "So"]), min_size=1, max_size=8))
+@example("既凡毕脚")
+def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, word):
+    path = tmp_path_factory.getbasetemp() / "short.csv"
+    path.write_text(f"image,label\na.png,mass {word}\n", encoding="utf-8")
+    assert cells(path)[1] == ["a.png", f"mass {word}"]
 
 
 def test_decimal_commas_do_not_hide_the_semicolons(saved):

@@ -42,7 +42,7 @@ def read_file(path: Path, notes: list[str]) -> pa.Table:
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist. Check the path.") from error
     except (OSError, CalamineError, pa.ArrowException, UnicodeError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read ({error}). Save it again as CSV or xlsx.") from error
+        raise InputError(f"{path} cannot be read ({error}). Save it as xlsx or UTF-8 CSV.") from error
 
 
 def _read_workbook(raw: bytes, path: Path, notes: list[str]) -> pa.Table:
@@ -67,18 +67,19 @@ def _cell_text(cell: Any) -> str:
 
 
 def _read_delimited(raw: bytes, path: Path, notes: list[str]) -> pa.Table:
-    decoded = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=2
-    ).best()
-    if decoded is None or _BINARY.search(str(decoded)[:4096]):
+    # Offered cp1252 as well, the library takes some valid UTF-8 for it.
+    unicode = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16"], threshold=2).best()
+    encoding = "cp1252" if unicode is None else unicode.encoding
+    text = raw.decode(encoding) if unicode is None else str(unicode)
+    if _BINARY.search(text[:4096]):
         raise InputError(
             f"{path} is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252. Save it as xlsx, "
             "or as CSV in UTF-8."
         )
-    if decoded.encoding != "utf_8":
-        notes.append(f"The text was read as {decoded.encoding.replace('_', '-')}.")
-    content = str(decoded).rstrip("\x1a").replace("\0", "").encode()
-    del decoded
+    if encoding != "utf_8":
+        notes.append(f"The text was read as {encoding.replace('_', '-')}.")
+    content = text.rstrip("\x1a").replace("\0", "").encode()
+    del unicode, text
 
     samples = {mark: list(itertools.islice(_rows(content, mark), _SAMPLE_ROWS)) for mark in _DELIMITERS}
     delimiter = max(_DELIMITERS, key=lambda mark: _fit(samples[mark]))

@@ -103,7 +103,7 @@ def _gain(codes: list[np.ndarray], target: np.ndarray, patients: np.ndarray, wei
         return values - weights @ values / weights.sum()
 
     def contrasts(levels: np.ndarray) -> list[np.ndarray]:
-        commonest = np.argsort(-np.bincount(levels))[:12] if levels.max() > 1 else []
+        commonest = np.argsort(-np.bincount(levels))[: 12 if levels.max() > 1 else 0]
         return [centred(levels), *(centred(levels == level) for level in commonest)]
 
     if len(codes) == 1:

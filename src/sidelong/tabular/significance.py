@@ -17,7 +17,7 @@ def midranks(totals: np.ndarray) -> np.ndarray:
 
 
 def varies(table: np.ndarray) -> bool:
-    return np.count_nonzero(table.sum(axis=0)) > 1 and np.count_nonzero(table.sum(axis=1)) > 1
+    return all(np.count_nonzero(table.sum(axis=axis)) > 1 for axis in (0, 1))
 
 
 def trend_test(table: np.ndarray) -> tuple[int, float]:
