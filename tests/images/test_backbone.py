@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import torch
 from sidelong import InputError
 from sidelong.images import tiles
 from sidelong.images.backbone import Backbone, pick_device, pick_precision
+from sidelong.images.cache import Cache
 from sidelong.images.features import DEFAULT_BACKBONE, Describer
 from sidelong.synthetic.phantoms import phantom
 
@@ -67,6 +69,17 @@ def test_an_absent_device_is_refused(name):
         pick_device(name)
 
 
+def test_a_describer_is_recalled_until_its_weights_change(tiny_backbone, tmp_path, monkeypatch):
+    folder = shutil.copytree(tiny_backbone, tmp_path / "weights")
+    asked = (Cache(tmp_path), str(folder), tiles.Tiling(), "cpu", "")
+    first = Describer.recall(*asked)
+    monkeypatch.setattr(Describer, "create", lambda *_: 1 / 0)
+    assert Describer.recall(*asked) == first
+    (folder / "model.safetensors").write_text("other weights")
+    with pytest.raises(ZeroDivisionError):
+        Describer.recall(*asked)
+
+
 def test_unusable_backbones_are_refused(tmp_path):
     with pytest.raises(InputError, match="neither a folder nor a timm model"):
         Backbone("resnet19", 64, CPU)
@@ -79,7 +92,7 @@ def test_unusable_backbones_are_refused(tmp_path):
 
 
 def test_offline_without_weights_says_how_to_bring_them(phantoms, tmp_path):
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub"), "SIDELONG_CACHE": str(tmp_path)}
     command = [sys.executable, "-m", "sidelong", "audit", phantoms, "--out", tmp_path / "out"]
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert done.returncode == 2

@@ -72,6 +72,8 @@ def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(
     monkeypatch.setattr(Cache, "put", until_interrupted)
     with pytest.raises(KeyboardInterrupt):
         sidelong.audit(phantoms, backbone=tiny_backbone)
-    next(empty_cache.folder.rglob("*.tiles")).write_bytes(b"damaged")
+    next(empty_cache.folder.rglob(f"{written[5]}.tiles")).write_bytes(b"damaged")
     assert sidelong.audit(phantoms, backbone=tiny_backbone).images == local.images
-    assert len(list(filter(None, written))) == 80 + 1
+    assert (
+        len(list(filter(None, written))) == 1 + 80 + 1
+    )  # the describer, each image, and the damaged one again

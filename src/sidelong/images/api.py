@@ -75,7 +75,7 @@ def _findings(
     else:
         analysis = fast.analyse(case.background, case.study, rng, case.held_out, case.comparisons)
     decided = verdict.decide(case, analysis, options.most_auc, obstacle)
-    by_margin = [] if obstacle else reach.by_margin(case, options.margin, options.seed)
+    by_margin = [] if obstacle else reach.by_margin(case, analysis, options.margin, options.seed)
     costs = cost.assess(case, analysis, options, predictions)
     return Findings(
         options=options,

@@ -3,13 +3,14 @@
 import copy
 import hashlib
 import logging
+import re
 import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 
 from sidelong.errors import InputError
 from sidelong.images import int8
@@ -39,6 +40,8 @@ def pick_precision(device: torch.device) -> str:
 
 def load_pretrained(name: str, **settings: Any) -> Any:
     """A timm model with its weights, by its name on the model hub or from a folder."""
+    import timm  # takes seconds, which a run from the cache is spared
+
     folder = Path(name)
     if folder.is_dir():
         if not all((folder / part).is_file() for part in ("config.json", "model.safetensors")):
@@ -60,6 +63,19 @@ def load_pretrained(name: str, **settings: Any) -> Any:
         ) from error
     except Exception as error:  # timm, torch and safetensors each have their own errors for unusable weights
         raise InputError(f"Could not load the backbone {name}: {error}. Try another --backbone.") from error
+
+
+def weights_stamp(name: str) -> str | None:
+    """Text that changes with a backbone's files on this machine, or None if they are not known to be here."""
+    if Path(name).is_dir():
+        files = sorted(Path(name).glob("*.*"))
+    elif re.fullmatch(r"\w+\.\w+", name) and isinstance(
+        path := try_to_load_from_cache(f"timm/{name}", "model.safetensors"), str
+    ):
+        files = [Path(path)]
+    else:
+        return None
+    return str([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()])
 
 
 class Backbone:

@@ -29,14 +29,15 @@ def open_extractor(
     """An extractor on threads, or on the cluster that the options ask for, whose cache entries are spared."""
     cache = Cache.default()
     backbone = str(Path(backbone).absolute()) if Path(backbone).is_dir() else backbone
-    create = partial(Describer.create, backbone, tiling, options.device, prefer)
     with cache.in_use():
         if not options.workers and not options.scheduler:
-            yield Extractor(create(), cache)
+            yield Extractor(Describer.recall(cache, backbone, tiling, options.device, prefer), cache)
             return
         distributed = require("distributed", '"dask[distributed]"', "--workers or --scheduler")
         with _connected(distributed, options) as client:
-            describer = _agreed(client, cache, create)
+            describer = _agreed(
+                client, cache, partial(Describer.create, backbone, tiling, options.device, prefer)
+            )
             ahead = max(64, 4 * sum(client.nthreads().values()))
             workers = Workers(client.get_executor(pure=False), ahead, _BATCH)
             try:

@@ -4,9 +4,11 @@
 """
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.metadata import version
 from threading import Lock
 
 import numpy as np
@@ -14,7 +16,7 @@ import torch
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.images import copies, regions, texture, tiles
-from sidelong.images.backbone import Backbone, pick_device
+from sidelong.images.backbone import Backbone, pick_device, pick_precision, weights_stamp
 from sidelong.images.cache import Cache
 from sidelong.io.sample import Lesion, Sample
 
@@ -43,9 +45,28 @@ class Describer:
         chosen = pick_device(device)
         network = _network(backbone, tiling.size, str(chosen))
         precision = prefer if prefer in network.precisions else network.precisions[0]
-        arithmetic = f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
         width = network.width + len(texture.NAMES)
-        return cls(backbone, tiling, str(chosen), precision, network.weights, width, arithmetic)
+        return cls(backbone, tiling, str(chosen), precision, network.weights, width, _arithmetic())
+
+    @classmethod
+    def recall(
+        cls, cache: Cache, backbone: str, tiling: tiles.Tiling, device: str, prefer: str
+    ) -> "Describer":
+        """As `create`, but without loading the network if this machine has loaded the same files before."""
+        chosen = pick_device(device)
+        machine = (chosen, pick_precision(chosen), _arithmetic(), version("timm"), RECIPE)
+
+        def key() -> str:
+            return hashlib.sha256(
+                f"{machine}{backbone}{weights_stamp(backbone)}{tiling}{prefer}".encode()
+            ).hexdigest()
+
+        if known := weights_stamp(backbone) and cache.get(key()):
+            return cls(**json.loads(known["describer"].tobytes()), tiling=tiling)
+        made = cls.create(backbone, tiling, device, prefer)
+        text = json.dumps({name: value for name, value in vars(made).items() if name != "tiling"})
+        cache.put(key(), {"describer": np.frombuffer(text.encode(), np.uint8)})
+        return made
 
     @property
     def batch(self) -> int:
@@ -57,7 +78,7 @@ class Describer:
             network = _network(self.backbone, self.tiling.size, self.device)
         if network.weights != self.weights:
             raise InputError(
-                f"The weights of {self.backbone} differ between workers. Give all the same ones."
+                f"The weights of {self.backbone} changed, or differ between workers. Run the audit again."
             )
         return network
 
@@ -133,6 +154,10 @@ def _measure(pixels: np.ndarray, tiling: tiles.Tiling) -> tuple[dict[str, np.nda
         "features": texture.describe(pixels, boxes, cut),
     }
     return entry, cut
+
+
+def _arithmetic() -> str:
+    return f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
 
 
 @lru_cache(maxsize=2)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sidelong.images import fast
+from sidelong.images.analysis import Analysis
 from sidelong.images.case import Case
 from sidelong.images.effect import Estimate
 from sidelong.images.study import FEWEST_PATIENTS
@@ -14,13 +15,14 @@ _NEEDED_Z = 5.6  # at which the planted-cue benchmark finds about four cues in f
 _BASE_RATE = 0.02
 
 
-def by_margin(case: Case, margin: float, seed: int) -> list[tuple[float, Estimate]]:
+def by_margin(case: Case, analysis: Analysis, margin: float, seed: int) -> list[tuple[float, Estimate]]:
     """The AUC as more is hidden around the lesions. A shadow fades; an acquisition artefact stays."""
     if not case.background.hidden.any():
         return []
     rows = case.study.sample(_IMAGES, np.random.default_rng(seed))
     background, study = case.background.take(rows), case.study.take(rows)
-    _, shapes = fast.learn_motifs(background, np.random.default_rng(seed))
+    if (shapes := analysis.fitted.get("motifs")) is None:
+        _, shapes = fast.learn_motifs(background, np.random.default_rng(seed))
     points = []
     for further in _FURTHER:
         wider = background.widened(further)
