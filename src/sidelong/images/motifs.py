@@ -15,9 +15,10 @@ _NEIGHBOURS = (6, 12, 20)  # in each round, a motif moves to the mean of its bes
 def learn(space: TileSpace, rng: np.random.Generator) -> np.ndarray:
     """Unit directions in `space`, as rows. They start from tiles drawn by how unusual they are."""
     lengths = np.linalg.norm(space.tiles, axis=2) + 1e-6
-    chance = np.square(lengths * space.real, dtype=float).ravel()
-    starts = rng.choice(len(chance), min(_COUNT, space.real.sum()), replace=False, p=chance / chance.sum())
-    motifs = unit(space.tiles.reshape(len(chance), -1)[starts])
+    # Unlike `choice`, a race draws the same tiles when the features differ slightly, as between formats.
+    times = rng.exponential(size=space.real.sum()) / lengths[space.real] ** 2
+    starts = np.flatnonzero(space.real)[np.argsort(times)[:_COUNT]]
+    motifs = unit(space.tiles.reshape(lengths.size, -1)[starts])
     for count in _NEIGHBOURS:
         likeness = space.project(motifs)
         likeness /= lengths[..., None]
