@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import shutil
 
@@ -6,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import sidelong
 from sidelong.cli import run
+from sidelong.images import saved
 from sidelong.synthetic.phantoms import write_phantoms
 
 
@@ -138,3 +141,41 @@ def test_the_audit_is_never_overwritten(audit, phantoms):
 def test_the_saved_audit_names_no_file_or_patient(audit):
     text = (audit / "saved" / "audit.json").read_text()
     assert "scans/" not in text and "P001" not in text
+
+
+def test_format_1_opens_as_it_is_documented(tmp_path):
+    arrays = safetensors.numpy.save({"score.offset": np.array([0.5])})
+    rate = {"share": 0.4, "images": 10, "independent": 8.0}
+    cue = {"id": "a1", "side": 1, "local": True, "threshold": 0.3, "description": "a mark", "rate": rate}
+    tiling = {"count": 36, "size": 64, "overlap": 0.0}
+    about = {
+        "format": 1,
+        "version": "0.1.0",
+        "sha256": hashlib.sha256(arrays).hexdigest(),
+        "source": "scans",
+        "method": "fast",
+        "network": None,
+        "classes": [{"name": "well", "labels": ["0"]}, {"name": "ill", "labels": ["1", "2"]}],
+        "features": {"recipe": 1, "backbone": "net", "weights": "ab", "precision": "int8", "tiling": tiling},
+        "scale": {"integer": [0, 4095]},
+        "lesions": "painted",
+        "margin": 0.02,
+        "cues": [cue | {"rate_by_class": [rate, rate]}],
+    }
+    (tmp_path / "audit.json").write_text(json.dumps(about))
+    (tmp_path / "fitted.safetensors").write_bytes(arrays)
+    opened = saved.load(tmp_path)
+    assert (opened.cues[0].threshold, opened.classes[1].labels) == (0.3, ["1", "2"])
+    assert opened.fitted["score.offset"] == 0.5 and opened.scale == {"integer": [0, 4095]}
+
+
+def test_deep_images_are_shown_on_the_audits_scale(phantoms, tiny_backbone, tmp_path):
+    """A dim image, were it scaled by its own range, would look like another."""
+    table = pd.read_csv(phantoms)[:40]
+    for number, name in enumerate(table.image):
+        pixels = np.asarray(Image.open(phantoms.parent / name)).astype(np.uint16)
+        Image.fromarray(pixels * (16 if number else 2)).save(tmp_path / f"{number}.png")
+    table = table.assign(image=[str(tmp_path / f"{n}.png") for n in range(40)]).drop(columns="mask")
+    audited = sidelong.audit(table, backbone=tiny_backbone)
+    alone, together = (sidelong.screen(audited, part).images["score"][0] for part in (table[:1], table))
+    assert alone == together

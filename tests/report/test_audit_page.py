@@ -14,7 +14,7 @@ import sidelong
 from sidelong.images import regions
 from sidelong.images.analysis import Analysis
 from sidelong.images.explain import explain
-from sidelong.report import audit_pictures
+from sidelong.report import audit, audit_pictures
 from sidelong.report.audit import page
 
 
@@ -94,3 +94,10 @@ def test_the_outline_of_a_box_is_its_four_sides(x, y, width, height):
     sides = f"M{x} {y}h{width}M{x} {y + height}h{width}M{x} {y}v{height}M{x + width} {y}v{height}"
     assert audit_pictures.outline(region) == sides
     assert audit_pictures.filled(region) == "".join(f"M{x} {y + row}h{width}v1H{x}z" for row in range(height))
+
+
+def test_past_the_decoding_budget_the_table_shows_the_caches_thumbnails(messy, monkeypatch):
+    monkeypatch.setattr(audit, "_DECODED_PIXELS", 0)
+    html = page(messy.findings)
+    assert html.count("<image ") == 81
+    assert len(html) < 0.7 * (messy.out / "report.html").stat().st_size

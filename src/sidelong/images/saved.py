@@ -134,7 +134,7 @@ def load(path: Path) -> SavedAudit:
         )
     try:
         about = json.loads((folder / _ABOUT).read_text(encoding="utf-8-sig"))
-        if about["format"] <= FORMAT and about["features"]["recipe"] <= RECIPE:
+        if about["format"] <= FORMAT and about["features"]["recipe"] == RECIPE:
             arrays = (folder / _ARRAYS).read_bytes()
             if hashlib.sha256(arrays).hexdigest() != about["sha256"]:
                 raise ValueError(f"{_ARRAYS} is not the file that was saved")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
+from PIL import Image
 
 from sidelong.images.analysis import Cue
 from sidelong.images.columns import scored_columns
@@ -24,7 +25,7 @@ from sidelong.report.page import data_uri, render
 _EXAMPLES = 6  # carriers of an attribute, and as many images without it
 _ILLUSTRATED, _CHARTED = 8, 16  # attributes
 _ROWS, _PICTURED_ROWS = 1000, 300
-_PICTURED_PIXELS = 400_000_000  # to decode for the table, so that large images do not slow the report
+_DECODED_PIXELS = 20_000_000  # for the table; its other pictures are the cache's small grey ones
 _COPY_SETS, _PICTURED_COPY_SETS, _COPIES_IN_SET = 100, 12, 4
 _DOWNLOAD_ROWS, _DOWNLOAD_BYTES = 20_000, 900_000  # for one attribute; for all together
 
@@ -71,10 +72,8 @@ def page(findings: Findings, others: Sequence[tuple[str, Findings]] = ()) -> str
         for index in _unlike_first(findings, members):
             album.add(index)
     listed = choice.listed(case, analysis, _ROWS) if analysis.fitted else []
-    pixels = np.cumsum([np.prod(case.images.seen[image].shape) for image in listed[:_PICTURED_ROWS]])
-    for image in listed[: np.searchsorted(pixels, _PICTURED_PIXELS)]:
-        album.add(case.rows[image])
     if not findings.options.no_images:
+        album.add_listed(listed[:_PICTURED_ROWS])
         load(album.pictures.values())
 
     return render(
@@ -115,6 +114,15 @@ class _Album:
             self.pictures[index] = self._new(index)
         self.pictures[index].featured |= featured
         return self.pictures[index]
+
+    def add_listed(self, images: list[int]) -> None:
+        case, decoded = self._findings.case, 0
+        for image in images:
+            if case.rows[image] not in self.pictures:
+                picture = self.add(case.rows[image])
+                picture.height, picture.width = case.images.seen[image].shape
+                if (decoded := decoded + picture.height * picture.width) > _DECODED_PIXELS:
+                    picture.stand_in = Image.fromarray(case.images.thumbnail(image))
 
     def example(self, image: int, box: np.ndarray) -> Example:
         return self.add(self._findings.case.rows[image], featured=True).example(box)

@@ -31,6 +31,7 @@ class Picture:
     lesion: str = ""  # an SVG path, in the cells of a region
     marks: list[tuple[str, Box]] = field(default_factory=list)  # the attributes that it carries, and where
     tiles: dict[Box, str] = field(default_factory=dict)  # close-ups, as data URIs
+    stand_in: Image.Image | None = None  # shown in place of the file, which then is not read
     source: str = ""  # a data URI; empty if the file can no longer be read
     width: int = 1
     height: int = 1
@@ -94,12 +95,12 @@ def _runs(rows: np.ndarray, stroke: str) -> str:
 
 
 def _load(picture: Picture, most_bytes: int) -> None:
-    try:
-        pixels = picture.sample.read()
-    except UnreadableError:
-        return
-    image = tiles.to_image(pixels)
-    picture.width, picture.height = image.size
+    if (image := picture.stand_in) is None:
+        try:
+            image = tiles.to_image(picture.sample.read())
+        except UnreadableError:
+            return
+        picture.width, picture.height = image.size
     for box in picture.tiles:
         picture.tiles[box] = data_uri("image/jpeg", _jpeg(image.crop(box), _TILE_SIDE, _TILE_QUALITY))
     side = min(_FEATURED_SIDE if picture.featured else _SIDE, max(image.size))

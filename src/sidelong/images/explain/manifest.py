@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from sidelong.images.copies import leak_free_split, units
@@ -39,15 +40,18 @@ def file_rows(
         files.setdefault(sample.path, []).append(index)
     extra = [name for name in dataset.metadata.column_names if not _derived(name) and name not in but]
     cells = [dataset.metadata[name].to_pylist() for name in extra]
-    start = out.resolve()
+    folder = cache(partial(_relative_folder, start=out.resolve()))
+
+    def relative(file: Path) -> str:
+        return f"{folder(file.parent)}/{file.name}"
 
     def row(file: Path, samples: list[int]) -> list[str | None]:
         first, labels = samples[0], {dataset.labels[index] for index in samples}
         masks = dict.fromkeys(mask for index in samples for mask in _mask_files(dataset.lesions[index]))
         return [
-            _relative(file, start),
+            relative(file),
             labels.pop() if len(labels) == 1 else "",
-            "&".join(_relative(mask, start) for mask in masks),
+            "&".join(map(relative, masks)),
             names[unit[first]],
             *([splits[first]] if splits else []),
             *(column[first] for column in cells),
@@ -67,6 +71,6 @@ def _mask_files(lesion: Lesion | None) -> list[Path]:
     return [file] if (file := getattr(lesion, "path", None)) else []
 
 
-def _relative(file: Path, start: Path) -> str:
-    file = file.parent.resolve() / file.name
-    return Path(os.path.relpath(file, start)).as_posix() if file.anchor == start.anchor else str(file)
+def _relative_folder(folder: Path, start: Path) -> str:
+    folder = folder.resolve()
+    return Path(os.path.relpath(folder, start) if folder.anchor == start.anchor else folder).as_posix()
