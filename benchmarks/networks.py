@@ -16,7 +16,7 @@ from sidelong.images.prepare import prepare, survey_dataset
 from sidelong.images.study import Study
 
 FAST = AuditOptions(no_images=True)
-SMALL = replace(FAST, method="klotskinet", tile_size=32, epochs=6, patience=3)
+SMALL = replace(FAST, method="klotskinet", tile_size=32, epochs=4)
 
 
 def survey(dataset):
