@@ -55,7 +55,7 @@ def experiment(data: CiMnist, design: Design, recipe: Recipe, hours: float, seed
     rng, study = np.random.default_rng(seed), Study(data.even, np.arange(len(data.even)))
     train, validation, test = (np.flatnonzero(data.split == split) for split in range(3))
     check_work(design, 2 * (len(train) + len(validation)) * (recipe.epochs + 1), 16, hours)
-    clear = ~_cut(data.masks).any(axis=(2, 3))
+    clear = _cut(data.masks).sum(axis=(2, 3)) == 0
     clear[~clear.any(axis=1), 0] = True  # for a drawing that, unlike MNIST's digits, reaches every tile
     background, cache = _Digits(_cut(data.pixels), clear), Cache.default()
     trainer = Trainer(design, recipe, Rule.MOST_CONFIDENT, background, study, cache, seed)

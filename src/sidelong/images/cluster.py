@@ -41,7 +41,7 @@ def open_extractor(
             ahead = max(64, 4 * sum(client.nthreads().values()))
             workers = Workers(client.get_executor(pure=False), ahead, _BATCH)
             try:
-                yield Extractor(describer, cache, partial(nullcontext, workers))
+                yield Extractor(describer, cache, lambda: nullcontext(workers))
             except (
                 distributed.KilledWorker,
                 distributed.CancelledError,

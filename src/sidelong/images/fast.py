@@ -113,7 +113,7 @@ def _split_auc(
         fitting,
         np.ones(len(train), bool),
     )
-    scores = np.array([model(pool(background[image], shapes)) for image in test])
+    scores = np.array([model(pool(background[image], shapes)) for image in test.tolist()])
     return effect.auc(residuals(scores, testing.covariates), testing, rng)
 
 

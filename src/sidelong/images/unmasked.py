@@ -39,7 +39,7 @@ def fit(images: Described, study: Study, cues: list[Cue]) -> dict[str, np.ndarra
     rows = reduce(np.union1d, carriers, study.sample(_IMAGES, rng))
     bags, folds = whole(images.take(rows)), study.take(rows).folds(_FOLDS, rng)
     pooled = linear.Standardised.of(pool_all(bags, np.arange(len(rows))))
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for at, (cue, (tile, held_out)) in enumerate(zip(cues, _by_tile(bags, rows, cues, folds), strict=True)):
         flags = cue.flags[rows]
         if cue.local:
@@ -76,7 +76,9 @@ def _by_tile(
     directions = np.zeros((len(cues), _FOLDS + 1, len(centre)))  # without each fold, then with all
     for at, cue in enumerate(cues):
         carriers = np.flatnonzero(cue.flags[rows])
-        keys = np.array([bags[i].features[_tile_at(bags, i, cue.boxes[rows[i]])] - centre for i in carriers])
+        keys = np.array(
+            [bags[i].features[_tile_at(bags, i, cue.boxes[rows[i]])] - centre for i in carriers.tolist()]
+        )
         used = folds[carriers] != np.arange(_FOLDS + 1)[:, None]
         means = used @ keys.reshape(-1, len(centre)) / used.sum(axis=1, keepdims=True).clip(1)
         solved = linalg.cho_solve(factor, means.T).T

@@ -1,5 +1,6 @@
 """What the audit sees of an image and of its lesion, whatever the file format."""
 
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,10 @@ class Sample(Protocol):
 
     It is small, hashable and picklable, and knows nothing of labels, patients or splits.
     """
+
+    @property
+    def path(self) -> Path:
+        """The file."""
 
     @property
     def name(self) -> str:

@@ -83,7 +83,8 @@ def _noise(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np.
 
 def _waves(period: float, degrees: float) -> Callable[[np.ndarray, float, np.random.Generator], np.ndarray]:
     def stripes(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
-        y, x = np.indices(pixels.shape[:2], np.float32, sparse=True)
+        height, width = pixels.shape[:2]
+        y, x = np.indices((height, width), np.float32, sparse=True)
         turns = (y * np.cos(np.radians(degrees)) + x * np.sin(np.radians(degrees))) / period + rng.random()
         return pixels + 2 * strength * np.sin(2 * np.pi * turns.astype(np.float32))[..., None]
 

@@ -38,7 +38,8 @@ def monotonic(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simu
     """A logistic model. Each planted column changes the log odds by 0.15 to 0.5 a standard deviation."""
     rng = np.random.default_rng(seed)
     values = _columns(rng, rows, columns)
-    log_odds, truth = np.full(rows, -0.8), {}
+    log_odds = np.full(rows, -0.8)
+    truth: dict[tuple[str, ...], str] = {}
     for index in rng.choice(columns, planted, replace=False):
         ranks = _ranks(values[index])
         shaped = _SHAPES[rng.integers(len(_SHAPES))](ranks)
@@ -53,7 +54,8 @@ def synergies(rows: int, seed: int, columns: int = 12, planted: int = 3) -> Simu
     rng = np.random.default_rng(seed)
     values = _columns(rng, rows, columns)
     scaled = [(ranks - ranks.min()) / np.ptp(ranks) - 0.5 for ranks in map(_ranks, values)]
-    risk, truth = 0.5 + rng.uniform(-0.6, 0.6, columns) / columns @ np.array(scaled), {}
+    risk = 0.5 + rng.uniform(-0.6, 0.6, columns) / columns @ np.array(scaled)
+    truth: dict[tuple[str, ...], str] = {}
     for first, second in np.sort(rng.choice(columns, (planted, 2), replace=False)):
         size = rng.choice([-1, 1]) * rng.uniform(0.12, 0.25)
         risk += size * scaled[first] * scaled[second]

@@ -95,7 +95,8 @@ def _spaced(rows: np.ndarray) -> np.ndarray:
 
 def _split_at(bags: list[Bag], centres: np.ndarray) -> tuple[list[Bag], list[Bag]]:
     """Each bag's tile nearest to its centre, and its other tiles."""
-    at, around = [], []
+    at: list[Bag] = []
+    around: list[Bag] = []
     for bag, centre in zip(bags, centres, strict=True):
         nearest = np.arange(len(bag.places)) == np.abs(bag.places - centre).sum(axis=1).argmin()
         for part, keep in ((at, nearest), (around, ~nearest)):
