@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from sidelong.images.attributes.search import find_attributes
 from sidelong.images.attributes.space import TileSpace
@@ -57,14 +58,15 @@ def test_a_shift_in_every_tile_is_one_spread_attribute(side, rates):
     assert found.side == side and found.detector.pooled and (flagged == carries).mean() > 0.95
 
 
-def test_a_mark_that_is_as_common_in_both_classes_passes_no_test():
+def test_a_mark_that_is_as_common_in_both_classes_passes_only_by_chance():
     rng = np.random.default_rng(0)
     least = []
-    for _ in range(10):
+    for _ in range(50):
         x = rng.normal(size=(IMAGES, TILES, WIDTH))
         x[carriers(rng, 1, (0.3, 0.3)), 0, :5] += 5
         least.append(search(x, rng)[0])
-    assert min(least) > 0.01 and np.median(least) > 0.3
+    for level in (0.01, 0.1, 0.3):
+        assert np.sum(np.array(least) <= level) <= stats.binom.ppf(0.999, len(least), level)
 
 
 def test_identical_images_have_no_attribute():

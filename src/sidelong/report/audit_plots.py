@@ -63,5 +63,4 @@ def _axes(drawn: Figure) -> Axes:
     """Fixed margins, in inches: a layout engine would draw each chart twice."""
     drawn.set_layout_engine("none")
     width, height = drawn.get_size_inches()
-    drawn.subplots_adjust(0.6 / width, 0.45 / height, 1 - 0.15 / width, 1 - 0.2 / height)
-    return drawn.subplots()
+    return drawn.add_axes((0.6 / width, 0.45 / height, 1 - 0.75 / width, 1 - 0.65 / height))

@@ -1,6 +1,7 @@
 """The network that classifies one tile, for KlotskiNet and the MIL alike."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,8 +76,11 @@ class TileNet(nn.Module):
         self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, tiles: np.ndarray) -> torch.Tensor:
-        """Each tile's log-odds."""
-        with self._mixed():
+        """Each tile's log-odds, to train on.
+
+        Not in bfloat16: oneDNN then leaves stray values in the gradient of weights that meet only padding.
+        """
+        with nullcontext() if self.precision == "bfloat16" else self._mixed():
             embeddings = self.body.forward_head(self._features(tiles))
         return self._log_odds(embeddings.float())
 
