@@ -112,7 +112,7 @@ def _metadata(case: Case, verdict: Verdict, trace: Trace) -> Iterator[Step]:
             "Report its performance separately for each of those groups.",
         )
     if linked := [column for column in trace.sources(LABEL) if column not in case.adjusted]:
-        action = "That is expected of a clinical finding. On any other column, balance the classes."
+        action = "Unless a column is a clinical finding, balance the classes on it."
         if verdict.kind == "found":
             action += " An audit with --adjust COLUMN shows whether it accounts for the bias."
         yield Step("metadata", f"The label goes with {some(linked, 4)}.", action)
