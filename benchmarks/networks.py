@@ -16,7 +16,7 @@ from sidelong.images.prepare import prepare, survey_dataset
 from sidelong.images.study import Study
 
 FAST = AuditOptions(no_images=True)
-SMALL = replace(FAST, method="klotskinet", tile_size=32, epochs=4)
+SMALL = replace(FAST, method="klotskinet", epochs=4)
 
 
 def survey(dataset):
@@ -25,24 +25,17 @@ def survey(dataset):
     )
 
 
-def shrunk(images):
-    """The same images, to be cut at the size of `SMALL`. Their cached features stay as they are."""
-    describer = replace(images.extractor.describer, tiling=SMALL.tiling())
-    return replace(images, extractor=replace(images.extractor, describer=describer))
-
-
 def analyse(surveyed, options, match=True):
     rng = np.random.default_rng(options.seed)
     case = prepare(surveyed, surveyed.dataset.comparisons[0], (), options.margin * match, rng, match)
     if options.method == "fast":
         return case, fast.analyse(case.background, case.study, rng)
-    background = replace(case.background, images=shrunk(case.background.images))
-    return case, klotskinet.analyse(replace(case, background=background), options, rng)
+    return case, klotskinet.analyse(case, options, rng)
 
 
 def whole_tiles(surveyed):
     assert not surveyed.reasons
-    return Cutter(shrunk(surveyed.images))
+    return Cutter(surveyed.images)
 
 
 def train_mil(surveyed, tiles, weights=None):
