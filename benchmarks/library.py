@@ -1,9 +1,9 @@
 """Datasets with a known truth, composed from real scans.
 
 Every real lesion is masked in both classes and the labels are drawn by coin, so nothing but a planted cue can
-predict them. Positives also get the mask of a made-up lesion. Its pixels would lie under that mask, where
-they cannot reach a kept feature, so they are not drawn. Each scan is described once clean and once for each
-cue; a dataset is then a choice among those copies.
+predict them. A positive also gets the mask of its scan's made-up lesion. Its pixels would lie under that
+mask, where they cannot reach a kept feature, so they are not drawn. Each scan is described once clean and
+once for each cue; a dataset is then a choice among those copies.
 """
 
 import hashlib
@@ -121,7 +121,7 @@ class Library:
         if mixed:
             y = np.where((rng.random(len(scans)) < 0.5)[units], rng.random(len(units)) < positive, y)
         carries = {kind: _exactly(rates, y, rng) for kind in kinds}
-        invented = [_made_up_lesion(rng) for _ in scans]
+        invented = [_made_up_lesion(np.random.default_rng(scan)) for scan in scans]
         jobs, seen = [], []
         for image, unit in enumerate(units):
             copies = self.copies(tuple(kind for kind in kinds if carries[kind][image]), int(view[image]))

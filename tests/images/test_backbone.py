@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from sidelong import InputError
 from sidelong.images import tiles
 from sidelong.images.backbone import Backbone, pick_device, pick_precision
 from sidelong.images.cache import Cache
-from sidelong.images.features import DEFAULT_BACKBONE, Describer
+from sidelong.images.features import DEFAULT_BACKBONE, Describer, Job
 from sidelong.synthetic.phantoms import phantom
 
 CPU = torch.device("cpu")
@@ -41,7 +42,8 @@ def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch, present, 
 def test_features_of_another_precision_or_tiling_are_cached_apart():
     asked = [(tiles.Tiling(), p) for p in Backbone(DEFAULT_BACKBONE, 64, CPU).precisions]
     asked.append((tiles.Tiling(count=16), "float32"))
-    keys = {Describer.create(DEFAULT_BACKBONE, tiling, "cpu", p).key("image", None) for tiling, p in asked}
+    job = Job(SimpleNamespace(fingerprint=lambda: "image"))
+    keys = {Describer.create(DEFAULT_BACKBONE, tiling, "cpu", p).key(job) for tiling, p in asked}
     assert len(keys) == len(asked)
 
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidelong.images import regions, tiles
+from sidelong.images import regions, strips, texture, tiles
+from sidelong.images.attributes.detector import Detector, detect_all
 from sidelong.images.background import hide_lesions
 from sidelong.images.cache import Cache
 from sidelong.images.described import Extractor
@@ -65,6 +66,35 @@ def test_changing_only_the_pixels_under_a_mask_changes_no_kept_feature(extractor
         assert len(one[image].features)
         np.testing.assert_array_equal(one[image].features, other[image].features)
         np.testing.assert_array_equal(one.unmatched(image).features, other.unmatched(image).features)
+    (images, ours), (same, theirs) = one.beside_lesions(), other.beside_lesions()
+    assert images == same and bool(images) == (mode == "dropped")
+    for row in range(len(images)):
+        np.testing.assert_array_equal(ours.features(row), theirs.features(row))
+
+
+@given(shape=st.tuples(st.integers(8, 400), st.integers(8, 400)), seed=st.integers(0, 999))
+def test_a_strip_is_a_wide_part_of_its_tile_and_clear_of_the_lesion(shape, seed):
+    rng = np.random.default_rng(seed)
+    mask = disc(rng, shape, rng.uniform(0, 0.3)) | (rng.random(shape) < 3 / np.prod(shape))
+    for box, strip in strips.find(tiles.grid(*shape), regions.from_mask(mask), *shape):
+        x0, y0, x1, y1 = strip
+        assert not mask[y0:y1, x0:x1].any()
+        assert (box[:2] <= strip[:2]).all() and (strip[2:] <= box[2:]).all()
+        assert 4 * (x1 - x0) * (y1 - y0) >= np.prod(box[2:] - box[:2])
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_mark_that_shares_its_tile_with_the_lesion_is_scored_and_boxed(extractor, turns):
+    pictures, masks = np.full((4, 192, 192, 1), 50, np.uint8), np.zeros((4, 192, 192), bool)
+    masks[:, 84:110, 70:110] = True
+    pictures[masks] = pictures[:2, 68:74, 76:82] = 250
+    pictures, masks = (np.rot90(stack, turns, (1, 2)).copy() for stack in (pictures, masks))
+    brightest = np.zeros(extractor.describer.width, np.float32)
+    brightest[texture.NAMES.index("brightest") - len(texture.NAMES)] = 1
+    scores, boxes = detect_all([Detector(brightest)], hidden(extractor, pictures, masks))
+    assert scores.ravel().tolist() == pytest.approx([250, 250, 50, 50], abs=1)
+    x0, y0, x1, y1 = boxes[0, 0]
+    assert (pictures[0, y0:y1, x0:x1] == 250).sum() == 36
 
 
 def test_both_classes_lose_the_same_tiles_when_only_one_has_masks(extractor):

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from sidelong.errors import InputError
-from sidelong.images import regions, tiles
+from sidelong.images import regions, strips, tiles
 from sidelong.images.bags import Bag
 from sidelong.images.described import Described
+from sidelong.images.features import Job
 from sidelong.images.matching import draw_donors
 from sidelong.images.study import Study
 
@@ -35,6 +35,7 @@ class Background:
     hidden: np.ndarray  # each image's region: its own lesion and its donor's, with the margin
     kept: list[np.ndarray]  # the tiles that tests may use, as a boolean for each box
     free: list[np.ndarray]  # those, and the tiles that only the donor's lesion hid
+    margin: float = 0.0  # that `free` keeps from the image's own lesion
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -46,9 +47,18 @@ class Background:
         """All the tiles clear of the image's own lesion: fit for locating a cue, but not for a test."""
         return self._bag(image, self.free[image])
 
+    def beside_lesions(self) -> tuple[list[int], Described]:
+        """The images that lose tiles to their own lesions, and what is clear in those tiles, as strips."""
+        jobs = {}
+        for image, seen in enumerate(self.images.seen if self.mode == "dropped" else ()):
+            lost = self.images.boxes(image)[~self.free[image]]
+            if len(found := strips.find(lost, regions.grow(seen.lesion, self.margin), *seen.shape)):
+                jobs[image] = Job(self.images.sample(image), strips=found)
+        return list(jobs), self.images.extractor.again(list(jobs.values()), "Looking beside the lesions")
+
     def take(self, rows: np.ndarray) -> "Background":
         kept, free = ([choice[i] for i in rows] for choice in (self.kept, self.free))
-        return Background(self.mode, self.images.take(rows), self.hidden[rows], kept, free)
+        return replace(self, images=self.images.take(rows), hidden=self.hidden[rows], kept=kept, free=free)
 
     def widened(self, extra: float) -> "Background":
         """The same, without the tiles that come within `extra` of a hidden region."""
@@ -101,11 +111,9 @@ def background(images: Described, hidden: np.ndarray, mode: Mode, margin: float 
     if mode == "dropped":
         own = regions.grow(np.stack([seen.lesion for seen in images.seen]), margin)
         kept, free = (_tiles_where(images, stack, lambda covered: covered == 0) for stack in (hidden, own))
-        return Background(mode, images, hidden, kept, free)
+        return Background(mode, images, hidden, kept, free, margin)
     jobs = [replace(job, lesion=None, paint=region) for job, region in zip(images.jobs, hidden, strict=True)]
-    repainted, reasons = images.extractor.describe(jobs, "The masks are large: painting them over")
-    if reasons:
-        raise InputError(f"An image changed during the audit; run it again. {next(iter(reasons.values()))}")
+    repainted = images.extractor.again(jobs, "The masks are large: painting them over")
     kept = _tiles_where(images, hidden, lambda covered: covered <= 1 - _LEAST_VISIBLE)
     return Background(mode, repainted, hidden, kept, kept)
 

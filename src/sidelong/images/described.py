@@ -43,6 +43,15 @@ class Extractor:
         reasons = {index: result for index, result in results if isinstance(result, str)}
         return Described(self, [jobs[index] for index in seen], list(seen.values())), reasons
 
+    def again(self, jobs: Sequence[Job], stage: str) -> "Described":
+        """Further work on images that have been read before."""
+        described, reasons = self.describe(jobs, stage) if jobs else (Described(self, [], []), {})
+        if reasons:
+            raise InputError(
+                f"An image changed during the audit; run it again. {next(iter(reasons.values()))}"
+            )
+        return described
+
 
 @dataclass(frozen=True)
 class Described:
@@ -62,6 +71,8 @@ class Described:
         return self.jobs[image].sample
 
     def boxes(self, image: int) -> np.ndarray:
+        if (strips := self.jobs[image].strips) is not None:
+            return strips[:, 1]
         return self.extractor.describer.tiling.boxes(*self.seen[image].shape)
 
     def features(self, image: int) -> np.ndarray:

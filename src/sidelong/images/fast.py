@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from sidelong.images import effect, linear, motifs
 from sidelong.images.analysis import ALPHA, Analysis, Cue, Scored
-from sidelong.images.attributes.detector import Detector, detect
+from sidelong.images.attributes.detector import Detector, detect_all
 from sidelong.images.attributes.search import Attribute, find_attributes
 from sidelong.images.attributes.space import TileSpace
 from sidelong.images.background import Background
@@ -16,7 +16,7 @@ from sidelong.images.bags import pool, pool_all
 from sidelong.images.linear import Linear, Standardised
 from sidelong.images.significance import RESAMPLES, Block, overall_p, residuals
 from sidelong.images.study import Study
-from sidelong.progress import announce, track
+from sidelong.progress import announce
 
 FITTED = 3000  # images that models and attributes are fitted to; all are tested and scored
 FOLDS = 10
@@ -75,7 +75,7 @@ def score(fitted: dict[str, np.ndarray], background: Background) -> Scored:
     model = Linear.load(fitted, "score")
     names = takewhile(lambda name: f"{name}.tile" in fitted, (f"a{number}" for number in count(1)))
     scores = np.array([model(pool(background[image], fitted["motifs"])) for image in range(len(background))])
-    return Scored(expit(scores), *_detect_all([Detector.load(fitted, name) for name in names], background))
+    return Scored(expit(scores), *detect_all([Detector.load(fitted, name) for name in names], background))
 
 
 def learn_motifs(background: Background, rng: np.random.Generator) -> tuple[TileSpace, np.ndarray]:
@@ -118,17 +118,8 @@ def _split_auc(
 
 
 def _cues(attributes: list[Attribute], background: Background) -> list[Cue]:
-    scores, boxes = _detect_all([attribute.detector for attribute in attributes], background)
+    scores, boxes = detect_all([attribute.detector for attribute in attributes], background)
     return [
         Cue(a.side, a.p_value, a.detector.pooled is None, scores[:, at], a.threshold, boxes[:, at])
         for at, a in enumerate(attributes)
     ]
-
-
-def _detect_all(detectors: list[Detector], background: Background) -> tuple[np.ndarray, np.ndarray]:
-    scores = np.zeros((len(background), len(detectors)))
-    boxes = np.zeros((*scores.shape, 4), int)
-    if detectors:
-        for image in track(range(len(background)), "Scoring each image", len(background)):
-            scores[image], boxes[image] = detect(detectors, background, image)
-    return scores, boxes

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from sidelong.errors import InputError, UnreadableError
-from sidelong.images import copies, regions, texture, tiles
+from sidelong.images import copies, regions, strips, texture, tiles
 from sidelong.images.backbone import Backbone, pick_device, pick_precision, weights_stamp
 from sidelong.images.cache import Cache
 from sidelong.io.sample import Lesion, Sample
@@ -82,7 +82,7 @@ class Describer:
             )
         return network
 
-    def key(self, fingerprint: str, paint: np.ndarray | None) -> str:
+    def key(self, job: "Job") -> str:
         recipe = (
             RECIPE,
             self.weights,
@@ -91,8 +91,8 @@ class Describer:
             self.precision,
             self.arithmetic,
         )
-        painted = b"" if paint is None else paint.tobytes()
-        return hashlib.sha256(f"{recipe}{fingerprint}".encode() + painted).hexdigest()[:40]
+        shapes = b"".join(part.tobytes() for part in (job.paint, job.strips) if part is not None)
+        return hashlib.sha256(f"{recipe}{job.sample.fingerprint()}".encode() + shapes).hexdigest()[:40]
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class Job:
     sample: Sample
     lesion: Lesion | None = None
     paint: np.ndarray | None = None  # a region to cover with flat grey before anything is measured
+    strips: np.ndarray | None = None  # from `strips.find`, to describe in place of the tiles
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,9 @@ def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen
     fresh: list[tuple[str, dict[str, np.ndarray], np.ndarray]] = []
     for job in jobs:
         try:
-            key = describer.key(job.sample.fingerprint(), job.paint)
+            key = describer.key(job)
             if (entry := cache.get(key)) is None:
-                entry, cut = _measure(painted(job.sample.read(), job.paint), describer.tiling)
+                entry, cut = _measure(job, describer.tiling)
                 fresh.append((key, entry, cut))
             height, width = entry["shape"].tolist()
             lesion = regions.from_mask(job.lesion.raster(height, width)) if job.lesion else regions.empty()
@@ -143,17 +144,17 @@ def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:
     return np.where(regions.to_mask(region, *pixels.shape[:2])[..., None], grey, pixels)
 
 
-def _measure(pixels: np.ndarray, tiling: tiles.Tiling) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _measure(job: Job, tiling: tiles.Tiling) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """All of a cache entry but the backbone's features, and the tiles to give the backbone."""
-    boxes = tiling.boxes(*pixels.shape[:2])
+    pixels = painted(job.sample.read(), job.paint)
+    entry = {"shape": np.array(pixels.shape[:2]), "tissue": regions.tissue(pixels)}
+    if job.strips is None:
+        boxes = tiling.boxes(*pixels.shape[:2])
+        entry["thumbnail"] = np.ascontiguousarray(copies.thumbnail(pixels))
+    else:
+        pixels, boxes = strips.mirrored(pixels, job.strips)
     cut = tiles.cut(pixels, boxes, tiling.size)
-    entry = {
-        "shape": np.array(pixels.shape[:2]),
-        "tissue": regions.tissue(pixels),
-        "thumbnail": np.ascontiguousarray(copies.thumbnail(pixels)),
-        "features": texture.describe(pixels, boxes, cut),
-    }
-    return entry, cut
+    return entry | {"features": texture.describe(pixels, boxes, cut)}, cut
 
 
 def _arithmetic() -> str:

@@ -20,8 +20,7 @@ def from_mask(mask: np.ndarray) -> np.ndarray:
 
 
 def to_mask(region: np.ndarray, height: int, width: int) -> np.ndarray:
-    cells = np.unpackbits(region.astype("<u8").view(np.uint8), bitorder="little").reshape(CELLS, CELLS)
-    return cells.astype(bool)[_cell_of(np.arange(height), height)][:, _cell_of(np.arange(width), width)]
+    return _unpack(region)[_cell_of(np.arange(height), height)][:, _cell_of(np.arange(width), width)]
 
 
 def tissue(pixels: np.ndarray) -> np.ndarray:
@@ -59,12 +58,24 @@ def from_boxes(boxes: np.ndarray, height: int, width: int) -> np.ndarray:
     return columns[:, None] * ((rows >= top[:, None]) & (rows <= bottom[:, None]))
 
 
+def bounds(regions: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The x0 y0 x1 y1 box around each of a stack of regions, none of them empty."""
+    columns, rows = _unpack(np.bitwise_or.reduce(regions, axis=1)), regions != 0
+    xs, ys = (np.append(_first_pixels(length), length) for length in (width, height))
+    right, bottom = (CELLS - cells[:, ::-1].argmax(axis=1) for cells in (columns, rows))
+    return np.column_stack([xs[columns.argmax(axis=1)], ys[rows.argmax(axis=1)], xs[right], ys[bottom]])
+
+
 def _first_pixels(length: int) -> np.ndarray:
     return np.arange(CELLS) * length // CELLS
 
 
 def _cell_of(pixels: np.ndarray, length: int) -> np.ndarray:
     return np.searchsorted(_first_pixels(length), pixels, side="right") - 1
+
+
+def _unpack(rows: np.ndarray) -> np.ndarray:
+    return np.unpackbits(rows.astype("<u8").view(np.uint8), bitorder="little").reshape(-1, CELLS).astype(bool)
 
 
 def _pack(cells: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from sidelong.images import linear, regions
 from sidelong.images.analysis import Cue
-from sidelong.images.attributes.detector import Detector, detect
+from sidelong.images.attributes.detector import Detector, detect_all
 from sidelong.images.background import Background
 from sidelong.images.bags import pool_all
 from sidelong.images.bd2a import Scatter
@@ -56,9 +56,7 @@ def fit(images: Described, study: Study, cues: list[Cue]) -> dict[str, np.ndarra
 
 def score(fitted: dict[str, np.ndarray], images: Described, cues: int) -> tuple[np.ndarray, np.ndarray]:
     """Scores and boxes, shaped as `Scored.cue_scores` and `Scored.cue_boxes`."""
-    detectors, bags = [Detector.load(fitted, _name(at)) for at in range(cues)], whole(images)
-    scores, boxes = zip(*(detect(detectors, bags, image) for image in range(len(images))), strict=True)
-    return np.array(scores), np.array(boxes)
+    return detect_all([Detector.load(fitted, _name(at)) for at in range(cues)], whole(images))
 
 
 def _by_tile(

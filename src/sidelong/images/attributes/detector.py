@@ -7,6 +7,7 @@ import numpy as np
 from sidelong.images.background import Background
 from sidelong.images.bags import pool
 from sidelong.images.linear import Linear
+from sidelong.progress import track
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,28 @@ class Detector:
         return cls(arrays[f"{name}.tile"], float(arrays[f"{name}.tile_offset"][0]), pooled)
 
 
-def detect(detectors: list[Detector], background: Background, image: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each detector's score and box. A mark is also sought where only a borrowed lesion hid the image."""
+def detect_all(detectors: list[Detector], background: Background) -> tuple[np.ndarray, np.ndarray]:
+    """Scores, (images, detectors), and their boxes.
+
+    This tests nothing, so a mark is sought everywhere but on the image's own lesion and its margin.
+    """
+    scores = np.zeros((len(background), len(detectors)))
+    boxes = np.zeros((*scores.shape, 4), int)
+    if detectors:
+        for image in track(range(len(background)), "Scoring each image", len(background)):
+            scores[image], boxes[image] = _detect(detectors, background, image)
+    if marks := {at: detector for at, detector in enumerate(detectors) if not detector.pooled}:
+        images, strips = background.beside_lesions()
+        for row, image in enumerate(images):
+            features = strips.features(row).astype(np.float32)
+            for at, mark in marks.items():
+                shown = features @ mark.tile + mark.offset
+                if shown.max() > scores[image, at]:
+                    scores[image, at], boxes[image, at] = shown.max(), strips.boxes(row)[shown.argmax()]
+    return scores, boxes
+
+
+def _detect(detectors: list[Detector], background: Background, image: int) -> tuple[np.ndarray, np.ndarray]:
     bag = background.unmatched(image)
     tiles = bag.features @ np.column_stack([detector.tile for detector in detectors])
     scores = tiles.max(axis=0) + [detector.offset for detector in detectors]

@@ -39,7 +39,12 @@ def describe(cue: Cue, background: Background, y: np.ndarray, classes: tuple[str
     carrying, plain = ([traits.slim(background.unmatched(i)) for i in rows] for rows in (carriers, others))
 
     by_lesion = None
-    found = _if_local(carrying, plain, boxes) if cue.local and carrying and plain else None
+    # A mark seen only in a strip beside the lesion is in none of the image's tiles.
+    whole = [
+        at for at, bag in enumerate(carrying) if (bag.boxes == cue.boxes[carriers[at]]).all(axis=1).any()
+    ]
+    marked = [carrying[at] for at in whole]
+    found = _if_local(marked, plain, boxes[whole]) if cue.local and marked and plain else None
     if found is not None:
         place, where = places.place(boxes)
         lesions = np.stack([background.images.seen[image].lesion for image in carriers])
