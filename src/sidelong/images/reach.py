@@ -11,7 +11,7 @@ from sidelong.images.study import FEWEST_PATIENTS
 _FURTHER = (0.0, 0.05, 0.1, 0.2)  # beyond the audit's own margin, as shares of the image's side
 _IMAGES = 1000
 _LEAST_USABLE = 0.6  # share of the images; the margin stops growing below it
-_NEEDED_Z = 5.6  # at which the planted-cue benchmark finds about four cues in five
+_NEEDED_Z = 5.6  # at which the planted-cue benchmark finds about three cues in four
 _BASE_RATE = 0.02
 
 

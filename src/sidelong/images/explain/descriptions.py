@@ -25,7 +25,7 @@ class Description:
     what: str  # such as "a small bright mark, mostly at the top left"
     sentence: str  # that, and how common it is in each class
     shares: tuple[float, float]  # of the images of y = 0 and y = 1 that carry it
-    differences: list[Difference]
+    differences: list[Difference]  # the one that names it, then the strongest
     occurrence: np.ndarray  # for each cell of the image, the share of carriers whose best tile covers it
 
 
@@ -55,6 +55,7 @@ def describe(cue: Cue, background: Background, y: np.ndarray, classes: tuple[str
         place, where = "spread", "across the image"
 
     lead = _leading(found, rarer=cue.flags.mean() <= 0.5)
+    found.sort(key=lambda difference: difference is not lead)
     clear = lead is not None and lead.strength >= _CLEAR
     if lead:
         phrase = lead.phrase if clear else f"a pattern that comes with {lead.phrase}"
