@@ -55,7 +55,13 @@ def open_extractor(
 
 @contextmanager
 def _connected(distributed: Any, options: RunOptions) -> Iterator[Any]:
+    import dask.config
+
     with ExitStack() as stack:
+        # Dask's default makes a worker return its memory, and fetch it anew, after each layer.
+        stack.enter_context(
+            dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
+        )
         address = options.scheduler or stack.enter_context(
             distributed.LocalCluster(
                 n_workers=options.workers,
@@ -81,10 +87,15 @@ def _connected(distributed: Any, options: RunOptions) -> Iterator[Any]:
 
 
 def _agreed(client: Any, cache: Cache, create: Callable[[], Describer]) -> Describer:
-    """One worker's describer, which all are held to: unlike arithmetic could mark a class."""
+    """One worker's describer, which all are held to: unlike arithmetic could mark a class.
+
+    All that have joined are checked, and load the network at the same time.
+    """
     with tempfile.NamedTemporaryFile(dir=cache.folder) as token:
         try:
-            return client.submit(_prepare, sidelong.__version__, token.name, create, pure=False).result()
+            submit = partial(client.submit, _prepare, sidelong.__version__, token.name, create, pure=False)
+            ready = [submit(workers=[worker], allow_other_workers=True) for worker in client.nthreads()]
+            return client.gather(ready or [submit()])[0]
         except ImportError as error:
             raise InputError(
                 f"A worker lacks a library ({error}). Install sidelong on every worker."
