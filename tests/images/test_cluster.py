@@ -74,6 +74,5 @@ def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(
         sidelong.audit(phantoms, backbone=tiny_backbone)
     next(empty_cache.folder.rglob(f"{written[5]}.tiles")).write_bytes(b"damaged")
     assert sidelong.audit(phantoms, backbone=tiny_backbone).images == local.images
-    assert (
-        len(list(filter(None, written))) == 1 + 80 + 1
-    )  # the describer, each image, and the damaged one again
+    keys = list(filter(None, written))
+    assert [key for key in keys if keys.count(key) > 1] == [written[5]] * 2

@@ -16,6 +16,8 @@ from sidelong.images.study import members
 _GOOD, _TOLERATED = 0.025, 0.1  # a cue's AUC for the label, as its distance from 0.5
 _FEWEST = 4  # effective images in each class
 _NEARLY = 0.9  # of the most information that a balanced subset can hold
+# In a small subset, chance alone leaves a cue's AUC off 0.5. Another draw mends that at no cost in images.
+_DRAWS, _DRAWN_IMAGES = 200, 100_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def weights(cues: Cues, y: np.ndarray) -> np.ndarray | None:
 
 def subset(cues: Cues, y: np.ndarray, files: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
     """1 for each image that is kept, else 0. Images with the same code in `files` stay or go together."""
-    return _balanced(cues, y, lambda bins: _largest(bins, y, files, rng))
+    return _balanced(cues, y, lambda bins: _largest(cues, bins, y, files, rng))
 
 
 def _balanced(
@@ -91,7 +93,7 @@ def _overlap(bins: sparse.csr_array, y: np.ndarray) -> np.ndarray:
 
 
 def _largest(
-    bins: sparse.csr_array, y: np.ndarray, files: np.ndarray, rng: np.random.Generator
+    cues: Cues, bins: sparse.csr_array, y: np.ndarray, files: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """For each ratio of positives to negatives, a linear programme finds the most images that can be kept.
 
@@ -116,7 +118,15 @@ def _largest(
     kept = np.array(choices) @ sizes.T
     information = kept.prod(axis=1) / np.maximum(kept.sum(axis=1), 1)
     quota = choices[np.argmax(kept.sum(axis=1) * (information >= _NEARLY * information.max()))]
-    chosen = np.zeros(len(kind))
-    for alike, wanted in zip(members(kind.ravel()), quota.round().astype(int), strict=True):
-        chosen[rng.permutation(alike)[:wanted]] = 1
-    return chosen[file]
+    quotas = list(zip(members(kind.ravel()), quota.round().astype(int), strict=True))
+
+    def draw() -> np.ndarray:
+        chosen = np.zeros(len(kind))
+        for alike, wanted in quotas:
+            chosen[rng.permutation(alike)[:wanted]] = 1
+        return chosen[file]
+
+    if not np.bincount(y, first := draw(), 2).all():
+        return first
+    draws = [first, *(draw() for _ in range(min(_DRAWS, _DRAWN_IMAGES // len(y))))]
+    return min(draws, key=lambda drawn: np.abs(cues.aucs(y, drawn) - 0.5).max())
