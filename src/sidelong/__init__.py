@@ -12,10 +12,15 @@ from sidelong.version import VERSION
 if TYPE_CHECKING:
     from sidelong.commands.audit.api import audit
     from sidelong.commands.audit.demo import demo
+    from sidelong.commands.augment.api import augment
+    from sidelong.commands.challenge.api import challenge
+    from sidelong.commands.clean.api import clean
     from sidelong.commands.inspect.api import inspect
     from sidelong.commands.rules.api import rules
     from sidelong.commands.screen.api import screen
     from sidelong.results.audit import AuditResult
+    from sidelong.results.challenge import ChallengeResult
+    from sidelong.results.clean import CleanResult
     from sidelong.results.inspection import Inspection
     from sidelong.results.loading import load
     from sidelong.results.rules import RulesResult
@@ -27,6 +32,11 @@ __version__ = VERSION
 _HOMES: dict[str, str] = {
     "AuditResult": "sidelong.results.audit",
     "audit": "sidelong.commands.audit.api",
+    "augment": "sidelong.commands.augment.api",
+    "ChallengeResult": "sidelong.results.challenge",
+    "challenge": "sidelong.commands.challenge.api",
+    "CleanResult": "sidelong.results.clean",
+    "clean": "sidelong.commands.clean.api",
     "demo": "sidelong.commands.audit.demo",
     "Inspection": "sidelong.results.inspection",
     "inspect": "sidelong.commands.inspect.api",
@@ -39,11 +49,16 @@ _HOMES: dict[str, str] = {
 
 __all__ = [
     "AuditResult",
+    "ChallengeResult",
+    "CleanResult",
     "InputError",
     "Inspection",
     "RulesResult",
     "ScreenResult",
     "audit",
+    "augment",
+    "challenge",
+    "clean",
     "demo",
     "inspect",
     "load",

@@ -1,6 +1,7 @@
 """Progress reporting. Library code calls `track`; only the command line shows anything."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -24,3 +25,13 @@ def track(items: Iterable[T], stage: str, total: int) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         report(stage, done, total)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """For work that is one step of a larger stage."""
+    token = listener.set(lambda stage, done, total: None)
+    try:
+        yield
+    finally:
+        listener.reset(token)

@@ -10,7 +10,7 @@ import sidelong
 from sidelong.cli import run
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.inspect.options import InspectOptions
-from sidelong.commands.screen.options import ScreenOptions
+from sidelong.commands.saved.options import SavedOptions
 
 FUNCTIONS = [name for name in sidelong.__all__ if name.islower()]
 
@@ -24,7 +24,7 @@ def test_every_argument_is_explicit_and_documented(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("audit", AuditOptions), ("screen", ScreenOptions), ("inspect", InspectOptions)]
+    ("name", "options"), [("audit", AuditOptions), ("screen", SavedOptions), ("inspect", InspectOptions)]
 )
 def test_the_keywords_are_the_options_with_their_defaults(name, options):
     arguments = inspect.signature(getattr(sidelong, name)).parameters.values()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
-from sidelong.cli.terminal import say
+from sidelong.cli.terminal import close, say
 from sidelong.commands.audit.options import AuditOptions
 
 if TYPE_CHECKING:
@@ -73,12 +73,5 @@ def _summarise(result: "AuditResult", out: Path) -> None:
             say(f"  {cue.id} ({cue.nature}): {cue.description}")
         if each.cost:
             say(f"  {each.cost.summary}", "bold")
-    say()
-    for note in result.notes:
-        say(note, "yellow")
-    if result.duplicates:
-        say(f"Groups of copies: {len(result.duplicates):,}.", "yellow")
-    if result.skipped:
-        first = result.skipped[0]
-        say(f"Skipped: {len(result.skipped):,}, such as {first.image} ({first.reason}).", "yellow")
-    say(f"Report: {out / 'report.html'}", "bold")
+    copies = [f"Groups of copies: {len(result.duplicates):,}."] if result.duplicates else []
+    close([*result.notes, *copies], result.skipped, out)

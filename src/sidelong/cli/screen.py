@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
-from sidelong.cli.terminal import say
-from sidelong.commands.screen.options import ScreenOptions
+from sidelong.cli.terminal import close, say
+from sidelong.commands.saved.options import SavedOptions
 
-_Flags: Any = flags_of(sidelong.screen, ScreenOptions)
+_Flags: Any = flags_of(sidelong.screen, SavedOptions)
 
 
 def screen(
@@ -33,10 +33,4 @@ def screen(
     if result.auc_interval:
         low, high = result.auc_interval
         say(f"  The background score's AUC here: {result.auc:.2f}, 95% interval {low:.2f} to {high:.2f}.")
-    say()
-    for note in result.notes:
-        say(note, "yellow")
-    if result.skipped:
-        first = result.skipped[0]
-        say(f"Skipped: {len(result.skipped):,}, such as {first.image} ({first.reason}).", "yellow")
-    say(f"Report: {out / 'report.html'}", "bold")
+    close(result.notes, result.skipped, out)

@@ -1,12 +1,17 @@
 """What the terminal shows: progress on stderr, summaries on stdout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from sidelong import progress
+
+if TYPE_CHECKING:
+    from sidelong.io.dataset import Skipped
 
 # File names and labels are the user's text, so rich must not read them as markup.
 _out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -27,6 +32,16 @@ def say(text: str = "", style: str | None = None) -> None:
     """Print one line of a command's summary."""
     _bar.stop()
     _out.print(_printable(text), style=style)
+
+
+def close(notes: Sequence[str], skipped: Sequence["Skipped"], out: Path) -> None:
+    """The end of every summary of images."""
+    say()
+    for note in notes:
+        say(note, "yellow")
+    if skipped:
+        say(f"Skipped: {len(skipped):,}, such as {skipped[0].image} ({skipped[0].reason}).", "yellow")
+    say(f"Report: {out / 'report.html'}", "bold")
 
 
 def complain(text: str) -> None:

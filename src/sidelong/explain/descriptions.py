@@ -10,7 +10,7 @@ from sidelong.features.bags import Bag
 from sidelong.features.described import Described
 from sidelong.hiding.background import Background
 from sidelong.methods.protocol import Cue
-from sidelong.results.findings import Nature
+from sidelong.results.saved import Nature
 
 _FEWEST_MEASURED, _MOST_MEASURED = 30, 300  # carriers; and at most as many others
 _EVERYWHERE = 0.9  # the AUC, away from its best tile, at which a cue that was fitted as a mark is not one

@@ -13,9 +13,9 @@ from sidelong.wording import count, some
 
 # Only what no body makes is ever to be erased.
 _REMEDIES = {
-    "mark": "Export the images again without the marks, or keep the marks equally common in both classes "
-    "with debiased/weighted.csv. Painting over them in one class alone leaves a new cue.",
-    "border": "Crop the padding from both classes, then audit again.",
+    "mark": "Export the images again without the marks, or erase them with sidelong clean. Painting over "
+    "them yourself, only where they are, leaves a new cue.",
+    "border": "Crop the padding from both classes, as sidelong clean does.",
     "blockiness": "Export both classes again from the originals, with the same lossless settings.",
 }
 _QUESTIONS = {

@@ -55,6 +55,10 @@ class Cache:
             finally:
                 partial.unlink(missing_ok=True)
 
+    def remove(self, key: str) -> None:
+        with suppress(OSError):
+            self._path(key).unlink()
+
     def size(self) -> int:
         return sum(size for _, size, _ in self._entries())
 

@@ -89,7 +89,7 @@ class Described:
         return Measures.of([seen.measured or {} for seen in self.seen])
 
     def marks(self, image: int) -> Marks:
-        return marks_in(self._entry(image, self.extractor.describer.measures_key(self.sample(image))))
+        return marks_in(self._entry(image, self.extractor.describer.measures_key(self.seen[image].content)))
 
     def _entry(self, image: int, key: str) -> dict[str, np.ndarray]:
         cache = self.extractor.cache

@@ -49,6 +49,7 @@ class Describer:
     width: int  # features for each tile: the backbone's, then the recipe's
     arithmetic: str  # the library and instruction set
     recipe: int
+    measuring: bool = True  # whether whole images are measured too, where the recipe does that
 
     @classmethod
     def create(cls, asked: Request) -> "Describer":
@@ -96,7 +97,8 @@ class Describer:
             )
         return network
 
-    def key(self, job: "Job") -> str:
+    def key(self, job: "Job", content: str) -> str:
+        """`content` is the sample's fingerprint."""
         recipe = (
             recipes.recipe(self.recipe).tiles,
             self.weights,
@@ -106,10 +108,10 @@ class Describer:
             self.arithmetic,
         )
         shapes = b"".join(part.tobytes() for part in (job.paint, job.strips) if part is not None)
-        return hashlib.sha256(f"{recipe}{job.sample.fingerprint()}".encode() + shapes).hexdigest()[:40]
+        return hashlib.sha256(f"{recipe}{content}".encode() + shapes).hexdigest()[:40]
 
-    def measures_key(self, sample: Sample) -> str:
-        text = f"measures{self.recipe}{weights_digest()}{sample.fingerprint()}"
+    def measures_key(self, content: str) -> str:
+        text = f"measures{self.recipe}{weights_digest()}{content}"
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 
@@ -130,6 +132,7 @@ class Seen:
     tissue: np.ndarray
     lesion: np.ndarray
     measured: dict[str, np.ndarray] | None = None  # its measures, without the marks' cells
+    content: str = ""  # its sample's fingerprint
 
 
 def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen | str]:
@@ -138,14 +141,15 @@ def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen
     fresh: list[tuple[str, dict[str, np.ndarray], np.ndarray]] = []
     for job in jobs:
         try:
-            key, read = describer.key(job), remembered(job.sample.read)
+            content, read = job.sample.fingerprint(), remembered(job.sample.read)
+            key = describer.key(job, content)
             if (entry := cache.get(key)) is None:
                 entry, cut = _tile(read(), job, describer)
                 fresh.append((key, entry, cut))
-            measured = _measured(read, job, describer, cache)
+            measured = _measured(read, job, content, describer, cache)
             height, width = entry["shape"].tolist()
             lesion = regions.from_mask(job.lesion.raster(height, width)) if job.lesion else regions.empty()
-            results.append(Seen(key, (height, width), entry["tissue"].copy(), lesion, measured))
+            results.append(Seen(key, (height, width), entry["tissue"].copy(), lesion, measured, content))
         except UnreadableError as error:
             results.append(str(error))
     if fresh:
@@ -165,12 +169,12 @@ def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:
 
 
 def _measured(
-    read: Callable[[], np.ndarray], job: Job, describer: Describer, cache: Cache
+    read: Callable[[], np.ndarray], job: Job, content: str, describer: Describer, cache: Cache
 ) -> dict[str, np.ndarray] | None:
     measure = recipes.recipe(describer.recipe).measure
-    if measure is None or job.strips is not None:
+    if measure is None or not describer.measuring or job.strips is not None:
         return None
-    key = describer.measures_key(job.sample)
+    key = describer.measures_key(content)
     if (entry := cache.get(key)) is None:
         cache.put(key, entry := measure(read()))
     return {name: array.copy() for name, array in entry.items() if name != "cells"}

@@ -50,7 +50,16 @@ def hide_lesions(
         return background(images, lesions, "border")
     if not match:
         return background(images, regions.grow(lesions, margin), "dropped", margin)
-    stacks = evened_out(lesions, study.y)
+    stacks = hidden_regions(images, study, rng, margin)
+    main, *checks = (dropped_or_painted(images, stack, margin) for stack in stacks)
+    return replace(main, checks=tuple(checks))
+
+
+def hidden_regions(
+    images: Described, study: Study, rng: np.random.Generator, margin: float
+) -> list[np.ndarray]:
+    """Each image's own lesion and a borrowed one, in a stack for each of those that `evened_out` gives."""
+    stacks = evened_out(np.stack([seen.lesion for seen in images.seen]), study.y)
     tissue = np.stack([seen.tissue for seen in images.seen])
     donors = draw_donors(study.y, study.units, stacks[0], tissue, rng)
     hidden = [regions.grow(stack, margin) | with_ringing(images, stack) for stack in stacks]
@@ -59,5 +68,4 @@ def hide_lesions(
         for wider, narrower in ((hidden[0], hidden[1]), (hidden[2], hidden[0])):
             full = regions.area(wider) == regions.CELLS**2
             wider[full] = narrower[full]
-    main, *checks = (dropped_or_painted(images, stack, margin) for stack in hidden)
-    return replace(main, checks=tuple(checks))
+    return hidden

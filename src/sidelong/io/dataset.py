@@ -1,6 +1,7 @@
 """A dataset as the readers hand it over."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,17 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Manifest:
+    """A manifest as it was given, before any row was left out or merged."""
+
+    table: pa.Table
+    files: list[tuple[int, str, Path]]  # a row, and the name and path of a file that it lists
+    images: frozenset[str]  # the columns that give each row's image
+    masks: frozenset[str] = frozenset()
+    regions: frozenset[str] = frozenset()  # boxes or run lengths
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Samples and what is known of them. Every list, and `metadata`, has a row for each sample."""
 
@@ -43,3 +55,4 @@ class Dataset:
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # decisions and warnings, as sentences
     warnings: list[str] = field(default_factory=list)  # those of the notes that tell of a fault
+    manifest: Manifest | None = None  # None for a folder

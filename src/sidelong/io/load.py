@@ -120,6 +120,7 @@ def _assembled(
         skipped=log.skipped + log.unused,
         notes=log.notes,
         warnings=log.warnings,
+        manifest=listing.manifest,
     )
 
 

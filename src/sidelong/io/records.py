@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sidelong.io.dataset import Skipped
+from sidelong.io.dataset import Manifest, Skipped
 from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.geometry import Plane
 from sidelong.io.formats.slide import SlideSample
@@ -73,6 +73,7 @@ class Listing:
     regions: Regions | None = None
     joined: list[str] = field(default_factory=list)  # the names of the tables that have added columns
     hints: list[str] = field(default_factory=list)  # of files that could give labels, should none be found
+    manifest: Manifest | None = None
 
     def add_columns(self, columns: dict[str, pa.Array]) -> None:
         """Add columns that have a value for each entry. A column already there keeps its values."""

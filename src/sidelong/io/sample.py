@@ -52,3 +52,10 @@ class Lesion(Protocol):
 
         Raises `UnreadableError` for a damaged or missing mask, `InputError` for one of another shape.
         """
+
+
+def mask_files(lesion: Lesion | None) -> list[Path]:
+    """None for a lesion that is drawn from shapes."""
+    if parts := getattr(lesion, "parts", ()):
+        return [file for part in parts for file in mask_files(part)]
+    return [file] if (file := getattr(lesion, "path", None)) else []

@@ -9,8 +9,7 @@ import numpy as np
 from sidelong.features.bags import Motifs
 from sidelong.hiding.background import Background
 from sidelong.hiding.case import Case
-from sidelong.results.findings import Nature
-from sidelong.results.saved import Condition
+from sidelong.results.saved import Condition, Nature
 from sidelong.stats.auc import Estimate
 
 ALPHA = 0.01  # false alarms allowed in all: over every test and every comparison

@@ -1,8 +1,10 @@
 """The result of `sidelong.audit`, and its files."""
 
+import html
 import math
 import os
 import re
+import shlex
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Self
@@ -16,9 +18,11 @@ from sidelong.results.documents import REPORT, RESULT
 from sidelong.results.file_lists import FileList
 from sidelong.results.findings import Checked, Findings, Kind, ReportedCue
 from sidelong.version import VERSION
+from sidelong.wording import legible
 
 FORMAT = 1
 SPLIT = "split.csv"
+_OWN_FOLDER = re.compile(r'(?<=<span class="here">)[^<]*')  # in the commands that a report suggests
 _OTHER_COMPARISONS = re.compile(r"<h2>The other comparisons</h2>.*?</table></div>", re.DOTALL)
 
 
@@ -42,8 +46,8 @@ class Contents:
     lists: dict[str, FileList]  # by their paths in the folder
     page: str
 
-    def write(self, scratch: Path, out: Path) -> None:
-        """Write into `scratch` what will then move to `out`."""
+    def write(self, scratch: Path, out: Path, lists_from: Path | None = None) -> None:
+        """Write into `scratch` what will move to `out`. If the images move too, give it as `lists_from`."""
         optional = {each.name for each in fields(Findings) if each.default is None}
         found = {key: value for key, value in asdict(self.findings).items() if value or key not in optional}
         scratch.mkdir(exist_ok=True)
@@ -51,8 +55,10 @@ class Contents:
         documents.write_images(scratch, self.images)
         saved.save(scratch, self.saved)
         for name, listed in self.lists.items():
-            listed.write(scratch / name, (out / name).parent)
-        (scratch / REPORT).write_text(self.page, encoding="utf-8", errors="replace")
+            listed.write(scratch / name, ((lists_from or out) / name).parent)
+        here = html.escape(legible(shlex.quote(out.as_posix())))
+        page = _OWN_FOLDER.sub(lambda _: here, self.page)
+        (scratch / REPORT).write_text(page, encoding="utf-8", errors="replace")
 
     @classmethod
     def read(cls, folder: Path) -> Self:

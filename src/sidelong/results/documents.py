@@ -52,8 +52,21 @@ def read_csv(path: Path, needed: Iterable[str]) -> list[list[str]]:
     return rows
 
 
+def write_table(path: Path, table: pa.Table) -> None:
+    write_csv(path, table.column_names, zip(*table.to_pydict().values(), strict=True))
+
+
+def read_table(path: Path, columns: pa.Schema) -> pa.Table:
+    header, *rows = read_csv(path, columns.names)
+    cells = {name: pa.array([row[header.index(name)] for row in rows], pa.string()) for name in columns.names}
+    try:
+        return pa.table(cells).cast(columns)
+    except pa.ArrowInvalid as error:
+        raise damaged(path, "a column of numbers holds text") from error
+
+
 def write_images(folder: Path, images: pa.Table) -> None:
-    write_csv(folder / IMAGES, images.column_names, zip(*images.to_pydict().values(), strict=True))
+    write_table(folder / IMAGES, images)
 
 
 def read_images(folder: Path) -> pa.Table:

@@ -106,3 +106,19 @@ class AuditExhibits:
     ratios: list[np.ndarray]
     losses: list[np.ndarray]
     activations: list[Activation]
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    jpeg: bytes
+    close_up: bytes  # empty where the whole image changes
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Versions of one image."""
+
+    name: str
+    label: str
+    views: list[View]

@@ -10,10 +10,10 @@ from msgspec import Meta
 
 from sidelong.io.dataset import Skipped
 from sidelong.results.cost import Debiased, Price
-from sidelong.results.saved import Mode
+from sidelong.results.provenance import Provenance
+from sidelong.results.saved import Mode, Nature
 
 Kind = Literal["found", "not_found", "inconclusive"]
-Nature = Literal["artefact", "unclear"]  # no body makes it; it may be anatomy or the disease
 # slight: the classes differ, but by no more than the measure's own errors could make them.
 Outcome = Literal["passed", "slight", "not_passed", "absent"]
 Interval = tuple[float, float]
@@ -34,7 +34,7 @@ class ReportedCue:
     threshold: float
     flagged: dict[str, float] = field(hash=False)  # its share of each class
     nature: Nature = "unclear"
-    check: str | None = None  # its name on the checklist, or "source"; None if the blind search found it
+    check: str | None = None  # the item of the checklist that names it, or "source"; otherwise None
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,7 @@ class Findings(Headline):
     leaks: NamedLeaks
     notes: tuple[str, ...]
     settings: dict[str, str]  # for a reader, in order
+    provenance: Provenance | None = None
     comparisons: list[Comparison] | None = None  # in the first of several
 
     @property

@@ -8,6 +8,8 @@ from typing import Any
 from sidelong.errors import InputError
 from sidelong.results import cimnist, inspection
 from sidelong.results.audit import FORMAT, AuditResult
+from sidelong.results.challenge import ChallengeResult
+from sidelong.results.clean import CleanResult
 from sidelong.results.documents import RESULT, read_json
 from sidelong.results.rules import RulesResult
 from sidelong.results.screen import ScreenResult
@@ -20,11 +22,21 @@ class _Telltales:
     verdict: Any = None
     rules: Any = None
     digits: Any = None
+    to_score: Any = None
+    remaining: Any = None
 
 
 def load(
     folder: str | os.PathLike[str],
-) -> AuditResult | ScreenResult | RulesResult | inspection.Inspection | cimnist.CiMnistResult:
+) -> (
+    AuditResult
+    | ScreenResult
+    | ChallengeResult
+    | CleanResult
+    | RulesResult
+    | inspection.Inspection
+    | cimnist.CiMnistResult
+):
     """Give back the result that a command wrote. It needs neither the images nor the feature cache.
 
     Args:
@@ -42,4 +54,8 @@ def load(
         return read_json(folder / RESULT, cimnist.CiMnistResult, cimnist.FORMAT)
     if keys.rules is not None:
         return RulesResult._read(folder)
+    if keys.to_score is not None:
+        return ChallengeResult._read(folder)
+    if keys.remaining is not None:
+        return CleanResult._read(folder)
     return ScreenResult._read(folder) if keys.verdict is None else AuditResult._read(folder)

@@ -21,6 +21,7 @@ FOLDER, _ABOUT, _ARRAYS = "saved", "audit.json", "fitted.safetensors"
 # painted: hidden regions are painted grey, and partly covered tiles are kept.
 # border: there are no masks, so only the tiles along the picture's edge are used.
 Mode = Literal["dropped", "painted", "border"]
+Nature = Literal["artefact", "unclear"]  # no body makes it; it may be anatomy or the disease
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class SavedCue:
     rate_by_class: tuple[Rate, Rate]
     conditions: tuple[Condition, ...] = ()  # of a cue from the checklist; all must hold
     fitted_as: Annotated[int, Meta(ge=0)] | None = None  # its place among the method's cues, if not its own
+    nature: Nature | None = None  # None where the audit did not say
 
 
 @dataclass(frozen=True)

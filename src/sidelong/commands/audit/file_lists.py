@@ -10,11 +10,11 @@ from sidelong.copies import leak_free_split, units
 from sidelong.cost.remedies import WEIGHTED, Remedies
 from sidelong.hiding.case import Case
 from sidelong.io.load import SLICE_POSITION
-from sidelong.io.sample import Lesion
+from sidelong.io.sample import mask_files
+from sidelong.io.sources.headers import FILE_FACTS
 from sidelong.results.file_lists import FileList, Row
 
 _OWN = ("image", "label", "mask", "group", "split")
-_FILE_FACTS = ("file_format", "file_width", "file_height", "file_kilobytes")  # read afresh from the files
 _WEIGHT = "sample_weight"
 
 
@@ -61,7 +61,7 @@ def _files(
     def row(file: Path, samples: list[int]) -> Row:
         first, labels = samples[0], {dataset.labels[index] for index in samples}
         masks = dict.fromkeys(
-            mask.absolute() for index in samples for mask in _mask_files(dataset.lesions[index])
+            mask.absolute() for index in samples for mask in mask_files(dataset.lesions[index])
         )
         rest = [names[unit[first]], *(column[first] for column in columns)]
         return Row(file.absolute(), labels.pop() if len(labels) == 1 else "", list(masks), rest)
@@ -71,10 +71,4 @@ def _files(
 
 
 def _derived(column: str) -> bool:
-    return column.casefold() in _OWN or column == SLICE_POSITION or column in _FILE_FACTS
-
-
-def _mask_files(lesion: Lesion | None) -> list[Path]:
-    if parts := getattr(lesion, "parts", ()):
-        return [file for part in parts for file in _mask_files(part)]
-    return [file] if (file := getattr(lesion, "path", None)) else []
+    return column.casefold() in _OWN or column == SLICE_POSITION or column in FILE_FACTS

@@ -19,6 +19,7 @@ from sidelong.methods import unmasked
 from sidelong.methods.protocol import Analysis, cue_id
 from sidelong.results.documents import as_stored
 from sidelong.results.findings import Auc, AucAtMargin, Findings, NamedLeaks, ReportedCue
+from sidelong.results.provenance import Provenance
 from sidelong.results.saved import SavedAudit, SavedClass, SavedCue, SavedFeatures, SavedTiling
 from sidelong.stats.auc import Estimate
 from sidelong.stats.metrics import METRICS
@@ -45,6 +46,8 @@ class Examined:
     by_margin: list[tuple[float, Estimate]]
     explanation: Explanation
     cost: Cost
+    provenance: Provenance
+    again: str  # the source and the flags that read it, for a command that follows
 
 
 def findings(examined: Examined) -> Findings:
@@ -94,6 +97,7 @@ def findings(examined: Examined) -> Findings:
         ),
         notes=tuple(case.notes),
         settings=_settings(case, examined.options),
+        provenance=examined.provenance,
     )
     return as_stored(found)
 
@@ -119,6 +123,7 @@ def saved_audit(examined: Examined) -> SavedAudit:
             (negative, positive),
             cue.known.conditions if cue.known else (),
             origins.get(at),
+            examined.explanation.descriptions[at].nature,
         )
 
     return SavedAudit(

@@ -52,7 +52,7 @@ def page(examined: Examined, findings: Findings, others: list[tuple[str, Finding
         pictured=not examined.options.no_images,
         matched=not examined.options.published,
     )
-    return audit_page(examined.source, findings, shown, others)
+    return audit_page(findings, shown, examined.again, others)
 
 
 def _urgency(examined: Examined) -> tuple[int, float, float]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from sidelong.commands.given import Labels, Location, Names, options_among
-from sidelong.commands.screen.options import ScreenOptions
+from sidelong.commands.saved.options import SavedOptions
 
 if TYPE_CHECKING:
     from sidelong.results.audit import AuditResult
@@ -60,7 +60,7 @@ def screen(
         backbone: Where the audit's backbone is now, if its folder has moved.
         no_images: Leave every picture of a patient out of the report, for sharing.
     """
-    options = ScreenOptions(**options_among(locals()))
+    options = SavedOptions(**options_among(locals()))
     from sidelong.commands.screen.steps import run
 
     return run(audit, source, None if out is None else Path(out), options)

@@ -54,7 +54,9 @@ class FileSample:
             return self._decode()
 
     def read(self) -> np.ndarray:
-        values = self.values()
+        return self.shown(self.values())
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
         if self.window is None:
             return values
         low, high = self.window

@@ -11,6 +11,8 @@ from sidelong.io.formats.probe import probe
 from sidelong.io.records import Listing, Log
 from sidelong.progress import track
 
+FILE_FACTS = ("file_format", "file_width", "file_height", "file_kilobytes")  # read afresh from the files
+
 
 def probe_all(listing: Listing, log: Log) -> None:
     """Give each entry its header or its problem, and add what the headers say to the table."""

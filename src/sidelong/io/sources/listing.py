@@ -1,11 +1,13 @@
 """Listing a manifest or folder, then shaping it: filters, patients, headers, joined columns and masks."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from sidelong.errors import InputError
+from sidelong.io.dataset import Manifest
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Listing, Log
 from sidelong.io.sources import filters, patients, region_columns, roles, unused
@@ -21,6 +23,9 @@ def shaped_listing(source: Any, options: ReadOptions, log: Log, *, needs_labels:
     opened = open_source(source, options, log)
     listing, manifest = opened.listing, opened.listing.table
     listing.table, *tables = (roles.with_ticks_read(table, options) for table in (manifest, *opened.tables))
+    if not listing.is_folder:
+        files = [(entry.row, entry.name, entry.path) for entry in listing.entries]
+        listing.manifest = Manifest(manifest.data, files, frozenset(listing.roles))
 
     # What can be settled before any file is opened is settled first: there may be very many.
     for test in [test for test in tests if listing.table.find(test.column)]:
@@ -49,8 +54,12 @@ def shaped_listing(source: Any, options: ReadOptions, log: Log, *, needs_labels:
         patients.from_folders(listing, log)
     patients.from_narrower_column(listing, log)
     roles.read_columns(listing, options)
+    others = set(listing.roles)
     if not listing.regions:
         read_masks(listing, options, log)
+    if listing.manifest:
+        drawn = frozenset(listing.regions.columns.columns if listing.regions else ())
+        listing.manifest = replace(listing.manifest, masks=frozenset(listing.roles - others), regions=drawn)
     _filter_late(listing, tests, log)
     roles.merge_repeats(listing, log)
     unused.report(listing, opened.found, [manifest, *tables], options, log)

@@ -1,0 +1,1 @@
+"""`sidelong.augment`: an audit's cues, added and removed at random during training."""

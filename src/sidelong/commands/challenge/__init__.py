@@ -1,0 +1,1 @@
+"""`sidelong challenge`: does a model use an audit's cues?"""

@@ -1,0 +1,1 @@
+"""`sidelong clean`: a copy of a dataset without an audit's cues."""

@@ -1,0 +1,1 @@
+"""What the commands that start from a saved audit share."""

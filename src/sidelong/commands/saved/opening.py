@@ -1,0 +1,99 @@
+"""Opening an audit, and reading other images under it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sidelong.commands.given import Location
+from sidelong.commands.saved.options import SavedOptions
+from sidelong.errors import InputError
+from sidelong.features.cluster import open_extractor
+from sidelong.features.described import Extractor
+from sidelong.io import labels
+from sidelong.io.dataset import Dataset, Skipped
+from sidelong.known import scoring
+from sidelong.results import saved as saved_audits
+from sidelong.results.audit import AuditResult, Contents
+from sidelong.results.documents import IMAGES, REPORT, RESULT
+from sidelong.results.saved import SavedAudit
+from sidelong.wording import quoted, some, tally
+
+
+@dataclass(frozen=True)
+class Opened:
+    saved: SavedAudit
+    contents: Contents | None  # the rest of its folder, unless `saved/` was copied by itself
+
+
+def saved_audit(audit: Location | AuditResult) -> SavedAudit:
+    saved = audit._contents.saved if isinstance(audit, AuditResult) else saved_audits.load(Path(audit))
+    if not saved.fitted:
+        raise InputError(f"The audit of {saved.source} could make no test, so it has no cue to look for.")
+    return saved
+
+
+def open_audit(audit: Location | AuditResult) -> Opened:
+    saved = saved_audit(audit)
+    if isinstance(audit, AuditResult):
+        return Opened(saved, audit._contents)
+    folders = (Path(audit), Path(audit).absolute().parent)[: 1 + (Path(audit).name == saved_audits.FOLDER)]
+    whole = (each for each in folders if all((each / name).is_file() for name in (RESULT, IMAGES, REPORT)))
+    return Opened(saved, next(map(Contents.read, whole), None))
+
+
+@contextmanager
+def extractor_for(saved: SavedAudit, options: SavedOptions) -> Iterator[Extractor]:
+    asked = scoring.request(saved.features, options.backbone, options.device)
+    with open_extractor(asked, options.workers, options.scheduler) as extractor:
+        scoring.check_weights(saved.features, extractor.describer)
+        yield extractor
+
+
+def chosen_cues(saved: SavedAudit, asked: Sequence[str]) -> list[int]:
+    """The places of the cues that --cues names."""
+    places = {cue.id.casefold(): at for at, cue in enumerate(saved.cues)}
+    names = [name.strip().casefold() for text in asked for name in text.split(",") if name.strip()]
+    for name in names:
+        if name not in places:
+            known = some((cue.id for cue in saved.cues), 20) or "none"
+            raise InputError(f"--cues names {quoted(name)}, but the audit's cues are: {known}.")
+    return sorted({places[name] for name in names})
+
+
+def sides(given: list[str], saved: SavedAudit, options: SavedOptions) -> np.ndarray:
+    """Which of the audit's classes each label belongs to: 1, 0, or -1 for neither."""
+    keys = {label: labels.key(label) for label in set(given)}
+    side_of = {labels.key(label): side for side, each in enumerate(saved.classes) for label in each.labels}
+    for side, flag in enumerate(("negative", "positive")):
+        for label in labels.listed(getattr(options, flag), set(keys.values())):
+            if labels.key(label) not in keys.values():
+                raise InputError(f"--{flag} {label} is not among the new images' labels: {tally(given)}.")
+            side_of[labels.key(label)] = side
+    return np.array([side_of.get(keys[label], -1) for label in given])
+
+
+def left_out(dataset: Dataset, reasons: dict[int, str], tried: int) -> list[Skipped]:
+    """The files that were skipped in reading, then those with `reasons`, unless they are most of `tried`."""
+    skipped = [
+        Skipped(dataset.samples[row].name, why, dataset.labels[row]) for row, why in sorted(reasons.items())
+    ]
+    if 2 * len(skipped) > tried:
+        raise InputError(
+            f"Most images cannot be scored ({len(skipped):,} of {tried:,}). "
+            f"For example {skipped[0].image}: {skipped[0].reason}. Repair or replace them."
+        )
+    return dataset.skipped + skipped
+
+
+def limits_of(saved: SavedAudit) -> list[str]:
+    """What cannot be done with an audit from before the checklist."""
+    if saved.features.recipe > 1:
+        return []
+    return [
+        "This audit was saved by an earlier sidelong, which had no checklist of known shortcuts and did not "
+        "say which cues are artefacts. Marks on the lesion, padding and image size can be edited only if "
+        "the audit found them. Run the audit again to have those sought by name."
+    ]

@@ -1,0 +1,39 @@
+"""Pixels as `Sample.read` gives them, and as the float levels from 0 to 255 that edits work on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from sidelong.features.held import digest
+from sidelong.features.properties.levels import levels
+from sidelong.io.formats.pixels import scaled
+from sidelong.io.sample import Box
+
+__all__ = ["bounds", "chance", "levels", "like", "resized", "resized_mask"]
+
+
+def like(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Levels in the depth of `pixels`."""
+    if pixels.dtype == np.uint8:
+        return np.rint(values).clip(0, 255).astype(np.uint8)
+    return (values / 255).clip(0, 1).astype(np.float32)
+
+
+def resized(pixels: np.ndarray, shape: Sequence[int] | np.ndarray) -> np.ndarray:
+    found = scaled(pixels, int(shape[0]), int(shape[1]), Image.Resampling.BICUBIC)
+    return found if found.dtype == np.uint8 else found.clip(0, 1)
+
+
+def resized_mask(mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    return np.asarray(Image.fromarray(mask).resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+
+
+def bounds(mask: np.ndarray) -> Box:
+    columns, rows = (np.flatnonzero(mask.any(axis=axis)) for axis in (0, 1))
+    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+
+def chance(pixels: np.ndarray, *seeds: int) -> np.random.Generator:
+    """Random numbers that belong to a picture, whatever its name, its label and its place in a list."""
+    return np.random.default_rng([int(digest(pixels)[:16], 16), *seeds])
