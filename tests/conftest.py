@@ -56,3 +56,13 @@ def examining():
             return sidelong.audit(*arguments, **flags), kept[0]
 
     return audit
+
+
+@pytest.fixture(scope="session")
+def phantom_audit(phantoms, tiny_backbone, tmp_path_factory):
+    """The folder of their audit, whose one cue is the ring."""
+    import sidelong
+
+    out = tmp_path_factory.mktemp("phantom-audit")
+    sidelong.audit(phantoms, out, backbone=tiny_backbone)
+    return out

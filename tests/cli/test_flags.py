@@ -9,6 +9,8 @@ import pytest
 import sidelong
 from sidelong.cli import run
 from sidelong.commands.audit.options import AuditOptions
+from sidelong.commands.challenge.options import ChallengeOptions
+from sidelong.commands.clean.options import CleanOptions
 from sidelong.commands.inspect.options import InspectOptions
 from sidelong.commands.saved.options import SavedOptions
 
@@ -24,7 +26,14 @@ def test_every_argument_is_explicit_and_documented(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("audit", AuditOptions), ("screen", SavedOptions), ("inspect", InspectOptions)]
+    ("name", "options"),
+    [
+        ("audit", AuditOptions),
+        ("screen", SavedOptions),
+        ("inspect", InspectOptions),
+        ("challenge", ChallengeOptions),
+        ("clean", CleanOptions),
+    ],
 )
 def test_the_keywords_are_the_options_with_their_defaults(name, options):
     arguments = inspect.signature(getattr(sidelong, name)).parameters.values()

@@ -27,10 +27,10 @@ def blocks(page, language):
 
 
 @pytest.fixture(scope="module")
-def small_demo(phantoms, tiny_backbone, tmp_path_factory):
+def small_demo(phantoms, phantom_audit, tmp_path_factory):
     """What `sidelong demo` writes, but with fewer scans and a network that needs no download."""
     folder = tmp_path_factory.mktemp("demo")
-    sidelong.audit(phantoms, folder, backbone=tiny_backbone)
+    sidelong.load(phantom_audit).save(folder)
     shutil.copytree(phantoms.parent, folder / "data")
     return folder
 
@@ -40,7 +40,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request, tiny_backbone):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sidelong, "audit", partial(sidelong.audit, backbone=tiny_backbone))
     if '"demo' in blocks(page, "pycon"):
-        shutil.copytree(request.getfixturevalue("small_demo"), "demo")
+        Path("demo").symlink_to(request.getfixturevalue("small_demo"))
     examples = doctest.DocTestParser().get_doctest(blocks(page, "pycon"), {}, page, page, 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
     assert attempted and not failed

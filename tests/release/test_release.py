@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from pin import attributes, surface
 
+import sidelong
 from sidelong.cli import run
 
 SCREENS = [f"{audit}-{masks}" for audit in ("fast", "mark", "klotskinet") for masks in ("masked", "unmasked")]
@@ -89,3 +90,13 @@ def test_a_command_still_writes_every_file_key_and_column(release, name):
 def test_rules_gives_the_same_figures(release, name):
     before, after = (dict(leaves(read(folder / "result.json")["rules"])) for folder in again(release, name))
     assert before == pytest.approx({path: after[path] for path in before})
+
+
+@pytest.mark.parametrize("name", ["fast", "klotskinet"])
+def test_an_old_audit_serves_the_commands_that_edit(release, name):
+    flags = {"backbone": "backbone", "no_images": True}
+    challenged = sidelong.challenge(name, "data/new.csv", model=lambda images: [0.5] * len(images), **flags)
+    cleaned = sidelong.clean(name, "data/new.csv", f"again/clean-{name}", **flags)
+    assert [cue.id for cue in challenged.cues] == [cue.id for cue in sidelong.load(name).attributes]
+    assert len(pd.read_csv(cleaned.manifest)) == len(pd.read_csv("data/new.csv"))
+    assert all("saved by an earlier sidelong" in " ".join(each.notes) for each in (challenged, cleaned))

@@ -9,12 +9,13 @@ from scipy import ndimage, special
 from sidelong.edits.detector import Detector
 from sidelong.edits.filling import filled
 from sidelong.edits.pixels import levels, resized_mask
-from sidelong.features.marks import KINDS
+from sidelong.features.marks import KINDS, THRESHOLDS
 from sidelong.features.marks.finder import log_odds
 from sidelong.io.sample import Box
 
 _EIGHT_WAYS = np.ones((3, 3), bool)
-_SURE, _LIKELY, _FRINGE = 0.8, 0.5, 0.15  # chances that a cell holds a mark
+_LENIENCE = 0.5  # in log-odds, by which a mark may fall short of being flagged
+_CERTAIN, _SURE, _LIKELY, _FRINGE = 0.98, 0.85, 0.5, 0.25  # chances that a cell holds a mark
 _OWN_KIND = 0.25  # the chance, somewhere in a mark, of its being the kind that is sought
 _ROUNDS = 3
 _MOST = 0.35  # of the image; more is no mark
@@ -29,22 +30,30 @@ class Drawn:
     kinds: tuple[str, ...]
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """Erasing a mark can lay bare its fainter parts, so those are sought next to it."""
+        """Only an image with a plain mark is searched for fainter ones, since anatomy can pass for those.
+
+        Erasing a mark can lay bare its lesser parts, so the search is repeated next to it.
+        """
         found = np.zeros(pixels.shape[:2], bool)
-        shares = special.expit(log_odds(pixels))
-        own = shares[[KINDS.index(kind) for kind in self.kinds]].sum(axis=0)
-        cells = _patches(shares, (own > _OWN_KIND) & (shares.sum(axis=0) > _SURE))
+        shares, own = self._shares(pixels)
+        plain = special.expit(min(THRESHOLDS[kind] for kind in self.kinds) - _LENIENCE)
+        seeds = (own > plain) | ((own > _OWN_KIND) & (shares.sum(axis=0) > _CERTAIN))
+        cells = _patches(shares, seeds | ((own > _SURE) & seeds.any()))
         for _ in range(_ROUNDS):
             if not cells.any() or cells.mean() > _MOST:
                 break
             found = _as_pixels(cells, found.shape)
-            shares = special.expit(log_odds(filled(pixels, found)))
-            own = shares[[KINDS.index(kind) for kind in self.kinds]].sum(axis=0)
+            shares, own = self._shares(filled(pixels, found))
             beside = ndimage.maximum_filter(cells, 9) & (shares.sum(axis=0) > _LIKELY)
             if not ((more := _patches(shares, beside | (own > _SURE))) & ~cells).any():
                 break
             cells = cells | more
         return found
+
+    def _shares(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In each cell, the chance of each kind, and that of those that are sought."""
+        shares = special.expit(log_odds(pixels))
+        return shares, shares[[KINDS.index(kind) for kind in self.kinds]].sum(axis=0)
 
 
 @dataclass(frozen=True)

@@ -60,12 +60,12 @@ def unedited(cue: SavedCue, why: str) -> ChallengedCue:
     )
 
 
-def judged(cue: SavedCue, edit: Edit, scored: Scored, study: Study, threshold: float) -> ChallengedCue:
+def judged(cue: SavedCue, edit: str, scored: Scored, study: Study, threshold: float) -> ChallengedCue:
     used = scored.counted
     own = study.take(scored.images[used])
     if (patients := len(np.unique(own.units))) < 2:
         why = "Too few of these images could be edited in a way that its own detector bore out."
-        return replace(unedited(cue, why), edit=edit.flipping)
+        return replace(unedited(cue, why), edit=edit)
     weights = _weights(own.y, study.y)
     net, raw = (mean_change(change[used], own.units, weights) for change in (scored.net, scored.raw))
     flips, sham_flips = (
@@ -79,7 +79,7 @@ def judged(cue: SavedCue, edit: Edit, scored: Scored, study: Study, threshold: f
         description=cue.description,
         verdict=verdict,
         summary=f"{sentence} It changes {flips:.0%} of the decisions.",
-        edit=edit.flipping,
+        edit=edit,
         effect=net.value,
         effect_interval=(net.low, net.high),
         raw_effect=raw.value,

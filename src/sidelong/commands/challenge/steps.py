@@ -112,7 +112,7 @@ def _judged(
     edits = {at: learned.edit for at, learned in lessons.learned.items()}
     scored = {at: judging.Scored.of(keys.pairs[at], scores, edit) for at, edit in edits.items()}
     cues = [
-        judging.judged(saved.cues[at], edits[at], scored[at], study, options.threshold)
+        judging.judged(saved.cues[at], edits[at].flipping, scored[at], study, options.threshold)
         if at in edits
         else judging.unedited(saved.cues[at], lessons.lacking[at])
         for at in sorted([*edits, *lessons.lacking])

@@ -146,7 +146,7 @@ def _warn_of_flags(listing: Listing, options: ReadOptions, log: Log) -> None:
         "--image": (options.image and listing.is_folder and not listing.joined, "the dataset has no table"),
         "--window": (options.window and not is_deep, "no image is deeper than 8 bits"),
         "--slices": (
-            options.slices != ReadOptions.slices and not has_stacks,
+            options.slices != type(options).slices and not has_stacks,
             "no file is a volume or a clip",
         ),
         "--regions": (options.regions and not has_tiffs, "no file is a slide or a TIFF"),
