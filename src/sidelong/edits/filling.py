@@ -4,29 +4,56 @@ A smooth fill is itself a mark in speckle or skin. So each hole gets the texture
 nearby, shaded to meet the hole's rim.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
-from sidelong.edits.pixels import levels, like
+from sidelong.edits.pixels import bounds, levels, like
 
 _RIM = 3  # pixels around a hole, by which a place is judged to be similar
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
 _DISTANCES = (1.0, 1.5, 2.2)  # in thicknesses of the hole
 _JUDGED = 1500  # pixels of a rim, and of a hole
+_COARSEST = 16  # steps of the grid across a hole
+_GRAIN = 5  # times the typical grain; what stands out more is an edge, and is not copied
 _CALM = 0.15  # the weight of what a place has inside, which may be another mark or an edge
+
+Place = tuple[slice, slice]
 
 
 def filled(pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
     """A copy that differs only inside `holes`."""
     result = pixels.copy()
-    parts, _ = ndimage.label(holes, np.ones((3, 3)))
-    for number, place in enumerate(ndimage.find_objects(parts), 1):
-        thickness = 2 * int(ndimage.distance_transform_cdt(np.pad(parts[place] == number, 1)).max()) + _RIM
-        reach = int(max(_DISTANCES) * thickness) + 2 * _RIM
-        near = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in place)
-        hole = parts[near] == number
-        result[near][hole] = like(_patch(levels(pixels[near]), hole, holes[near], thickness), pixels)
+    for place, own in parts_of(holes):
+        thickness = 2 * int(ndimage.distance_transform_cdt(np.pad(own, 1)).max()) + _RIM
+        near, hole = around(place, own, int(max(_DISTANCES) * thickness) + 2 * _RIM, holes.shape)
+        result[near][hole] = like(_patch(pixels[near], hole, holes[near], thickness), pixels)
     return result
+
+
+def parts_of(mask: np.ndarray) -> Iterator[tuple[Place, np.ndarray]]:
+    """The box of each connected part of a mask, and that part within it."""
+    if not mask.any():
+        return
+    x0, y0, x1, y1 = bounds(mask)
+    parts, _ = ndimage.label(mask[y0:y1, x0:x1], np.ones((3, 3)))
+    for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
+        place = slice(y0 + rows.start, y0 + rows.stop), slice(x0 + columns.start, x0 + columns.stop)
+        yield place, parts[rows, columns] == number
+
+
+def around(place: Place, own: np.ndarray, reach: int, shape: tuple[int, ...]) -> tuple[Place, np.ndarray]:
+    """A box with `reach` more on each side, inside the image, and the part within that."""
+    rows, columns = (
+        slice(max(0, side.start - reach), min(length, side.stop + reach))
+        for side, length in zip(place, shape, strict=False)
+    )
+    margins = [
+        (side.start - wide.start, wide.stop - side.stop)
+        for side, wide in zip(place, (rows, columns), strict=True)
+    ]
+    return (rows, columns), np.pad(own, margins)
 
 
 def smooth_fill(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -51,18 +78,35 @@ def _pulled(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.where(weights > 0, sums / np.maximum(weights, 1), coarse)
 
 
-def _patch(values: np.ndarray, hole: np.ndarray, holes: np.ndarray, thickness: int) -> np.ndarray:
-    """The levels for the pixels of one `hole`, among all the `holes`."""
-    smooth = smooth_fill(values, ~holes)
-    rim = ndimage.maximum_filter(hole, 2 * _RIM + 1) & ~holes
+def _patch(pixels: np.ndarray, hole: np.ndarray, holes: np.ndarray, thickness: int) -> np.ndarray:
+    """The levels for the pixels of one `hole`, among all the `holes`.
+
+    The shading is smooth, so for a thick hole it is worked out on a coarser grid.
+    """
+    step = max(1, thickness // _COARSEST)
+    points, unknown, own = np.argwhere(hole), holes[::step, ::step], hole[::step, ::step]
+    smooth = smooth_fill(levels(pixels[::step, ::step]) * ~unknown[..., None], ~unknown)
+    rim = ndimage.maximum_filter(own, 2 * _RIM + 1) & ~unknown
     if not rim.any():
-        return smooth[hole]
-    shift = _best_shift(smooth, np.argwhere(rim), np.argwhere(hole), holes, thickness)
-    rows, columns = (
-        _mirrored(np.arange(side) + step, side) for side, step in zip(hole.shape, shift, strict=True)
+        return _at(smooth, points, step)
+    shift = _best_shift(smooth, np.argwhere(rim), np.argwhere(own), unknown, thickness // step)
+    rows, columns = (_mirrored(np.arange(side) + by, side) for side, by in zip(own.shape, shift, strict=True))
+    sources = _mirrored(points + step * shift, np.array(hole.shape))
+    there = tuple(sources.T)
+    taken = np.where(holes[there][:, None], _at(smooth, sources, step), levels(pixels[there]))
+    texture = taken - _at(smooth_fill(smooth[rows][:, columns], rim), points, step)
+    most = _GRAIN * np.median(np.abs(texture)) + 1
+    return _at(smooth, points, step) + texture.clip(-most, most)
+
+
+def _at(values: np.ndarray, points: np.ndarray, step: int) -> np.ndarray:
+    """The values of a grid at points of one that is `step` times finer."""
+    if step == 1:
+        return values[tuple(points.T)]
+    planes = values.transpose(2, 0, 1)
+    return np.column_stack(
+        [ndimage.map_coordinates(each, points.T / step, order=1, mode="nearest") for each in planes]
     )
-    moved = smooth[rows][:, columns]
-    return (moved + smooth_fill(values - moved, rim))[hole]
 
 
 def _best_shift(
@@ -79,10 +123,10 @@ def _best_shift(
         spread = difference.var(axis=1) + 0.1 * difference.mean(axis=1) ** 2
         return spread.mean(axis=1), holes[rows, columns].mean(axis=1)
 
-    (around, _), (within, blocked) = compared(rim), compared(inside)
-    return shifts[np.argmin((around + _CALM * within + 1) * (1 + 30 * blocked))]
+    (outside, _), (within, blocked) = compared(rim), compared(inside)
+    return shifts[np.argmin((outside + _CALM * within + 1) * (1 + 30 * blocked))]
 
 
-def _mirrored(places: np.ndarray, length: int) -> np.ndarray:
+def _mirrored(places: np.ndarray, length: int | np.ndarray) -> np.ndarray:
     places = places % (2 * length)
     return np.minimum(places, 2 * length - 1 - places)

@@ -13,7 +13,7 @@ from sidelong.edits.geometry import ShapeEdit, SizeEdit
 from sidelong.edits.levelling import PropertyEdit
 from sidelong.edits.locating import Drawn, Spotted, kinds_in
 from sidelong.edits.marks import MarkEdit
-from sidelong.edits.pixels import chance
+from sidelong.edits.pixels import chance, levels
 from sidelong.edits.protocol import Edit, Examples
 from sidelong.edits.storage import CompressionEdit, InversionEdit
 from sidelong.features.marks import KINDS
@@ -144,8 +144,9 @@ def _levels(pixels: np.ndarray) -> list[np.ndarray]:
     return [
         *(what.level(pixels) for what in properties.PROPERTIES),
         np.median(properties.spectrum(pixels), axis=0),
+        100 * np.histogram(levels(pixels[::4, ::4]), [0, 1, 254, 256])[0][::2] / pixels[::4, ::4].size,
     ]
 
 
-def _signature(levels: list[np.ndarray]) -> np.ndarray:
-    return np.arcsinh(np.concatenate(levels))
+def _signature(parts: list[np.ndarray]) -> np.ndarray:
+    return np.arcsinh(np.concatenate(parts))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from sidelong.edits.properties import Property
+from sidelong.edits.properties import Property, dithered
 from sidelong.edits.protocol import Canvas, Done, Flipped
 
 _NEARLY_ALL = 0.9  # of the images that have more of a one-way property lie under its common level
@@ -70,7 +70,10 @@ class PropertyEdit:
         start = self.what.level(canvas.pixels)
         if self.what.one_way:
             start = np.maximum(start, end - _MOST_DOSES * np.abs(self._typical(True) - self._typical(False)))
-        return replace(canvas, pixels=self.what.moved(canvas.pixels, start, end, rng)), start
+        pixels = self.what.moved(canvas.pixels, start, end, rng)
+        return replace(
+            canvas, pixels=dithered(pixels, rng) if self.name in ("tone", "shading") else pixels
+        ), start
 
     def _typical(self, has: bool) -> np.ndarray:
         """A mean without the tails, which hold the images that the detector got wrong."""

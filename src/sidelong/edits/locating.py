@@ -8,7 +8,7 @@ from scipy import ndimage, special
 
 from sidelong.edits.detector import Detector
 from sidelong.edits.filling import filled
-from sidelong.edits.pixels import levels, resized_mask
+from sidelong.edits.pixels import levels, reduced, resized_mask
 from sidelong.features.marks import KINDS, THRESHOLDS
 from sidelong.features.marks.finder import log_odds
 from sidelong.io.sample import Box
@@ -18,6 +18,7 @@ _LENIENCE = 0.5  # in log-odds, by which a mark may fall short of being flagged
 _CERTAIN, _SURE, _LIKELY, _FRINGE = 0.98, 0.85, 0.5, 0.25  # chances that a cell holds a mark
 _OWN_KIND = 0.25  # the chance, somewhere in a mark, of its being the kind that is sought
 _ROUNDS = 3
+_ENOUGH = 500  # pixels a side; the detector of drawn marks sees no more
 _MOST = 0.35  # of the image; more is no mark
 _SIDE, _WIDEST = 48, 25  # a tile is searched at this many pixels a side, for things up to so many wide
 _FAINTEST = 12  # grey levels
@@ -34,21 +35,20 @@ class Drawn:
 
         Erasing a mark can lay bare its lesser parts, so the search is repeated next to it.
         """
-        found = np.zeros(pixels.shape[:2], bool)
-        shares, own = self._shares(pixels)
+        small = reduced(pixels, _ENOUGH)
+        shares, own = self._shares(small)
         plain = special.expit(min(THRESHOLDS[kind] for kind in self.kinds) - _LENIENCE)
         seeds = (own > plain) | ((own > _OWN_KIND) & (shares.sum(axis=0) > _CERTAIN))
         cells = _patches(shares, seeds | ((own > _SURE) & seeds.any()))
-        for _ in range(_ROUNDS):
-            if not cells.any() or cells.mean() > _MOST:
-                break
-            found = _as_pixels(cells, found.shape)
-            shares, own = self._shares(filled(pixels, found))
+        if not cells.any() or cells.mean() > _MOST:
+            return np.zeros(pixels.shape[:2], bool)
+        for _ in range(_ROUNDS - 1):
+            shares, own = self._shares(filled(small, _as_pixels(cells, small.shape)))
             beside = ndimage.maximum_filter(cells, 9) & (shares.sum(axis=0) > _LIKELY)
             if not ((more := _patches(shares, beside | (own > _SURE))) & ~cells).any():
                 break
             cells = cells | more
-        return found
+        return _as_pixels(cells, pixels.shape)
 
     def _shares(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """In each cell, the chance of each kind, and that of those that are sought."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from sidelong.edits.filling import filled
-from sidelong.edits.pixels import bounds
+from sidelong.edits.pixels import bounds, reduced, resized_mask
 from sidelong.edits.protocol import Canvas, Done, Examples, Flipped
 from sidelong.edits.stamps import Stamp
 from sidelong.features.held import digest
@@ -18,6 +18,7 @@ _STAMPS, _FEWEST = 48, 2
 _ALIKE = 12  # a stamp is drawn from so many whose images are nearest in size
 _STRAY = 0.015  # of the image's side
 _TRIES = 12
+_FINEST = 700  # pixels a side; a mark is lifted from no more than twice that
 _SLIGHT = 0.2  # of a typical mark's area; less does not count as the mark
 _REMEMBERED = 20_000  # masks
 
@@ -43,7 +44,12 @@ class MarkEdit:
     @classmethod
     def learn(cls, locate: Callable[[np.ndarray], np.ndarray], examples: Examples) -> Self | None:
         def lift(pixels: np.ndarray) -> Stamp | None:
-            return Stamp.lifted(pixels, mask) if (mask := locate(pixels)).any() else None
+            small = reduced(pixels, _FINEST)
+            return (
+                Stamp.lifted(small, mask)
+                if (mask := resized_mask(locate(pixels), small.shape)).any()
+                else None
+            )
 
         stamps = [stamp for stamp in examples.of(True, lift, _STAMPS) if stamp]
         return cls(locate, stamps) if len(stamps) >= _FEWEST else None

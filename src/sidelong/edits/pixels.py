@@ -7,10 +7,11 @@ from PIL import Image
 
 from sidelong.features.held import digest
 from sidelong.features.properties.levels import levels
+from sidelong.features.tiles import to_image
 from sidelong.io.formats.pixels import scaled
 from sidelong.io.sample import Box
 
-__all__ = ["bounds", "chance", "levels", "like", "resized", "resized_mask"]
+__all__ = ["bounds", "chance", "levels", "like", "reduced", "resized", "resized_mask"]
 
 
 def like(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -37,3 +38,14 @@ def bounds(mask: np.ndarray) -> Box:
 def chance(pixels: np.ndarray, *seeds: int) -> np.random.Generator:
     """Random numbers that belong to a picture, whatever its name, its label and its place in a list."""
     return np.random.default_rng([int(digest(pixels)[:16], 16), *seeds])
+
+
+def reduced(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Reduced by the greatest whole factor that leaves the root of its area at `side` or more."""
+    if (factor := int((pixels.shape[0] * pixels.shape[1]) ** 0.5 / side)) < 2:
+        return pixels
+    if pixels.dtype == np.uint8:
+        return np.atleast_3d(np.asarray(to_image(pixels).reduce(factor)))
+    return np.dstack(
+        [np.asarray(Image.fromarray(plane).reduce(factor)) for plane in pixels.transpose(2, 0, 1)]
+    )

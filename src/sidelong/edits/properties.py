@@ -21,7 +21,7 @@ _WINDOW, _WINDOWS, _ENOUGH = 48, 7, 6
 _BANDS = np.array([(0.04, 0.1), (0.15, 0.25), (0.1, 0.15), (0.25, 0.35), (0.35, 0.5)])  # cycles a pixel
 _ROUNDING = 1 / 12  # the variance that 8 bits add
 _LANDMARKS = (0.05, 0.25, 0.5, 0.75, 0.95)
-_DITHER = 0.6  # grey levels; it fills the gaps that a curve leaves among them
+_DITHER = 0.7  # grey levels
 
 Move = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 
@@ -87,11 +87,34 @@ def _tones(pixels: np.ndarray) -> np.ndarray:
 
 def _toned(pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A curve through the landmarks, as in Nyúl and Udupa's standardisation. Black and white stay."""
-    values = levels(pixels)
-    if pixels.dtype == np.uint8:
-        values += _DITHER * rng.standard_normal((*pixels.shape[:2], 1), np.float32) * (pixels > 0)
     before, after = (np.concatenate([[0], marks.clip(0.1, 254.9), [255]]) for marks in (start, end))
-    return like(np.interp(values, before, after), pixels)
+    return like(np.interp(levels(pixels), before, after), pixels)
+
+
+def _contrast(pixels: np.ndarray) -> np.ndarray:
+    """The logarithm of the spread above the median, which black clipping does not reach."""
+    low, high = np.quantile(
+        levels(pixels[evenly(pixels.shape[0], _GRID)][:, evenly(pixels.shape[1], _GRID)]).mean(axis=2),
+        [0.45, 0.9],
+    )
+    return np.log([high - low + 1])
+
+
+def _stretched(
+    pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """It cannot be undone, since it clips."""
+    mean = levels(pixels).mean()
+    return like((levels(pixels) - mean) * np.float32(np.exp(max(0, end[0] - start[0]))) + mean, pixels)
+
+
+def dithered(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A curve leaves gaps among 8-bit levels, from which it could be told how far an image was moved."""
+    if pixels.dtype != np.uint8:
+        return pixels
+    return like(
+        pixels + _DITHER * rng.standard_normal((*pixels.shape[:2], 1), np.float32) * (pixels > 0), pixels
+    )
 
 
 def _tint(pixels: np.ndarray) -> np.ndarray:
@@ -166,5 +189,6 @@ PROPERTIES = (
     ),
     COLOUR,
     Property("tone", "brightness and contrast", _tones, _toned),
+    Property("tone", "contrast", _contrast, _stretched, one_way=True),
     Property("shading", "shading", _shading, _shaded),
 )

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from sidelong.edits.filling import smooth_fill
+from sidelong.edits.filling import around, parts_of, smooth_fill
 from sidelong.edits.pixels import bounds, levels, like, resized_mask
 
 _SAME_SCALE = 1.2  # within this ratio of sizes a mark is moved as it is, since resampling would blur it
@@ -30,10 +30,8 @@ class Stamp:
     def lifted(cls, pixels: np.ndarray, mask: np.ndarray) -> Self:
         x0, y0, x1, y1 = bounds(mask)
         paint, opacity = np.zeros(pixels.shape, np.uint8), np.zeros(mask.shape, np.uint8)
-        parts, _ = ndimage.label(mask, np.ones((3, 3)))
-        for number, place in enumerate(ndimage.find_objects(parts), 1):
-            near = tuple(slice(max(0, side.start - 4), side.stop + 4) for side in place)
-            own = parts[near] == number
+        for place, part in parts_of(mask):
+            near, own = around(place, part, 4, mask.shape)
             paint[near][own], opacity[near][own] = _unmixed(levels(pixels[near]), own, mask[near])
         height, width = mask.shape
         packed = np.packbits(mask[y0:y1, x0:x1])
@@ -84,7 +82,7 @@ class Stamp:
         planes[:, self._mask()] = values.T
         size = shape[1], shape[0]
         return np.dstack(
-            [np.asarray(Image.fromarray(each).resize(size, Image.Resampling.BOX)) for each in planes]
+            [np.asarray(Image.fromarray(each).resize(size, Image.Resampling.BILINEAR)) for each in planes]
         )
 
 

@@ -6,6 +6,8 @@ import imagecodecs
 import numpy as np
 import tifffile
 
+_PNG = imagecodecs.PNG
+
 
 def suffix_for(pixels: np.ndarray) -> str:
     return ".png" if pixels.dtype in (np.uint8, np.uint16) else ".tif"
@@ -17,7 +19,9 @@ def write_picture(stem: Path, pixels: np.ndarray) -> Path:
     plain = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".png":
-        path.write_bytes(imagecodecs.png_encode(plain, level=2))
+        path.write_bytes(
+            imagecodecs.png_encode(plain, level=1, strategy=_PNG.STRATEGY.RLE, filter=_PNG.FILTER.SUB)
+        )
     else:
         tifffile.imwrite(
             path, plain, photometric="rgb" if plain.ndim == 3 else "minisblack", compression="zlib"
