@@ -16,6 +16,7 @@ from PIL import Image
 
 from sidelong.copies import find_copies, leaks
 from sidelong.copies.resampling import blur
+from sidelong.copies.sketches import turn
 from sidelong.features.thumbnails import SIDE, thumbnail
 
 scenes = from_tests("copies/scenes.py")
@@ -73,6 +74,25 @@ def busi(folder: Path, *, cleanvision: Path | None = None, data: Path = DATA):
         print("Conflicting labels:", ", ".join(files[at].stem for at in group))
     for a, b in sorted(truth ^ pairs(results["sidelong"])):
         print("Missed:" if (a, b) in truth else "Not listed:", files[a].stem, "and", files[b].stem)
+
+
+@app.command
+def turned(folder: Path, *, data: Path = DATA, seed: int = 0):
+    """A third of BUSI's scans get a copy that is flipped or turned, and perhaps edited as well."""
+    files, rng = sorted(folder.resolve().rglob("* (*).png")), np.random.default_rng(seed)
+    images, first = [grey(path) for path in files], {path.stem: at for at, path in enumerate(files)}
+    with (data / "busi-flaws/dataset_comment_list.csv").open(encoding="utf-8-sig") as file:
+        sets = [line["Filename"].strip("{}").split("&") for line in csv.DictReader(file, delimiter=";")]
+    source = {first[name]: first[names[0]] for names in sets for name in names}
+    header("The copy is also", "Recall", "Precision, over all pairs")
+    for edit in (None, *scenes.EDITS):
+        chosen = rng.permutation(len(images))[: len(images) // 3]
+        copies = [turn(edit(images[at], rng) if edit else images[at], rng.integers(1, 8)) for at in chosen]
+        origins = [source.get(at, at) for at in (*range(len(images)), *chosen)]
+        found = pairs(search(images + copies))
+        recall = np.mean([(at, len(images) + number) in found for number, at in enumerate(chosen)])
+        precision = np.mean([origins[a] == origins[b] for a, b in found])
+        row(edit.__name__ if edit else "unchanged", f"{recall:.3f}", f"{precision:.3f}")
 
 
 @app.command

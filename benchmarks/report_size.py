@@ -23,7 +23,9 @@ def main(source: Path = BREAST, *, images: int = 200_000, cues: int = 8):
     examined = enlarged(watched.call_args.args[0][0], images, cues)
     with scratch() as folder, sync_playwright() as playwright:
         start = time.perf_counter()
-        size = (folder / "report.html").write_bytes(page(examined, recording.findings(examined), []).encode())
+        size = (folder / "report.html").write_bytes(
+            page(examined, recording.findings(examined), []).html.encode()
+        )
         drawn = time.perf_counter() - start
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         start = time.perf_counter()

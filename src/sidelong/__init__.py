@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from sidelong.commands.augment.api import augment
     from sidelong.commands.challenge.api import challenge
     from sidelong.commands.clean.api import clean
+    from sidelong.commands.compare.api import compare
     from sidelong.commands.inspect.api import inspect
     from sidelong.commands.rules.api import rules
     from sidelong.commands.screen.api import screen
     from sidelong.results.audit import AuditResult
     from sidelong.results.challenge import ChallengeResult
     from sidelong.results.clean import CleanResult
+    from sidelong.results.compare import CompareResult
     from sidelong.results.inspection import Inspection
     from sidelong.results.loading import load
     from sidelong.results.rules import RulesResult
@@ -37,6 +39,8 @@ _HOMES: dict[str, str] = {
     "challenge": "sidelong.commands.challenge.api",
     "CleanResult": "sidelong.results.clean",
     "clean": "sidelong.commands.clean.api",
+    "CompareResult": "sidelong.results.compare",
+    "compare": "sidelong.commands.compare.api",
     "demo": "sidelong.commands.audit.demo",
     "Inspection": "sidelong.results.inspection",
     "inspect": "sidelong.commands.inspect.api",
@@ -51,6 +55,7 @@ __all__ = [
     "AuditResult",
     "ChallengeResult",
     "CleanResult",
+    "CompareResult",
     "InputError",
     "Inspection",
     "RulesResult",
@@ -59,6 +64,7 @@ __all__ = [
     "augment",
     "challenge",
     "clean",
+    "compare",
     "demo",
     "inspect",
     "load",

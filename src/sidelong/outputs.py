@@ -2,12 +2,13 @@
 
 import csv
 import hashlib
+import io
 import json
 import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +64,14 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write UTF-8 CSV in which no text cell runs as a spreadsheet formula."""
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(inert, header))
-        writer.writerows(map(inert, row) for row in rows)
+    path.write_bytes(as_csv(header, rows))
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(map(inert, header))
+    writer.writerows(map(inert, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
 
 
 def inert(cell: Any) -> Any:
@@ -101,6 +106,8 @@ def _publish(scratch: Path, out: Path) -> None:
         (scratch / name).replace(out / name)
     for name in old.keys() - new.keys():
         (out / name).unlink()
+        with suppress(OSError):  # unless it holds other files
+            (out / name).parent.rmdir()
     _write_ledger(scratch, out, new)
 
 

@@ -1,5 +1,6 @@
 """Small pieces of the sentences in notes and errors."""
 
+import hashlib
 import re
 import unicodedata
 from collections import Counter
@@ -58,3 +59,25 @@ def tally(labels: Iterable[str], most: int = 12) -> str:
 def slug(text: str) -> str:
     """Text as part of a file's name."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-")
+
+
+def spoken(classes: tuple[str, str]) -> tuple[str, str]:
+    """The negative and the positive class as they can stand in a sentence, before "images" or alone."""
+
+    def said(name: str) -> str:
+        if found := re.fullmatch(r"not no (.+)", name, re.IGNORECASE):
+            return f"any {found[1].lower()}"
+        return re.sub(
+            r"^(not )?([-+]?[\d.,]+|\w)(?=$| or )", lambda code: f"{code[1] or ''}class {code[2]}", name
+        )
+
+    negative, positive = map(said, classes)
+    pooled = [name.count(" or ") > 2 for name in classes]
+    if pooled[1]:
+        return ("group B", "group A") if pooled[0] else (negative, f"non-{negative}")
+    return f"non-{positive}" if pooled[0] else negative, positive
+
+
+def anchor(cue: str) -> str:
+    """Where a cue's card is in a page. A taught cue's name may be any text."""
+    return cue if re.fullmatch(r"a\d+", cue) else f"cue-{hashlib.sha256(cue.encode()).hexdigest()[:8]}"

@@ -11,6 +11,7 @@ from sidelong.cli import run
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.challenge.options import ChallengeOptions
 from sidelong.commands.clean.options import CleanOptions
+from sidelong.commands.compare.options import CompareOptions
 from sidelong.commands.inspect.options import InspectOptions
 from sidelong.commands.saved.options import SavedOptions
 
@@ -33,6 +34,7 @@ def test_every_argument_is_explicit_and_documented(name):
         ("inspect", InspectOptions),
         ("challenge", ChallengeOptions),
         ("clean", CleanOptions),
+        ("compare", CompareOptions),
     ],
 )
 def test_the_keywords_are_the_options_with_their_defaults(name, options):

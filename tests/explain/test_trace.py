@@ -64,3 +64,16 @@ def test_near_or_far(first, last, kind):
         [(margin, Estimate(auc, auc - 0.06, auc + 0.06)) for margin, auc in ((0.02, first), (0.2, last))]
     )
     assert (read and read.kind) == kind
+
+
+def test_values_too_rare_for_the_test_are_still_named():
+    rng = np.random.default_rng(0)
+    site = np.concatenate([np.repeat(np.arange(12), 30), np.repeat(np.arange(12, 92), 4)])
+    y = ((site < 12) | (rng.random(len(site)) < 0.85)) & ~np.isin(site, (40, 41))
+    traced = trace(
+        pa.table({"site": [f"site {chr(65 + at % 26)}{chr(97 + at // 26)}" for at in site]}),
+        Study(y.astype(int), np.arange(len(y))),
+        "ill",
+        {},
+    )
+    assert "lowest where site is site Ob (0 of 4) or site Pb (0 of 4)" in traced.links[0].sentence

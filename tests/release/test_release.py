@@ -60,7 +60,7 @@ def test_a_saved_audit_scores_as_it_did(release, name):
     assert "a1" in before
     pd.testing.assert_frame_equal(before, after[before.columns], atol=5e-3)
     before, after = (read(folder / "result.json") for folder in (old, new))
-    assert keys(before) <= keys(after)
+    assert keys(before) <= keys(after) and after["overlap"] == {"images": None}
     for was, now in zip(before["attributes"], after["attributes"], strict=True):
         assert (was["change"], was["share"], was["goes_with"]) == (
             now["change"],

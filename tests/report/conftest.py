@@ -56,7 +56,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file. The test fails if the page logs an error or asks for anything outside itself."""
+    """Opens a file. The test fails if the page logs an error or asks for anything outside its folder."""
     contexts, faults = [], []
 
     def open_page(path, **settings):
@@ -65,7 +65,12 @@ def visit(browser):
         page.set_default_timeout(15_000)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith((path.parent.as_uri(), "blob:")) or faults.append(request.url)
+            ),
+        )
         page.goto(path.as_uri())
         return page
 
@@ -73,3 +78,12 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not faults
+
+
+@pytest.fixture
+def cut_off():
+    """Gives the elements of a page whose content is out of view to the right."""
+    return lambda page: page.evaluate(
+        """[document.documentElement, ...document.querySelectorAll(".scroll")]
+        .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.innerText.slice(0, 40))"""
+    )

@@ -8,6 +8,7 @@ from sidelong.explain import explain
 from sidelong.explain.vetting import describe_all
 from sidelong.io.dataset import Skipped
 from sidelong.known.checklist import check
+from sidelong.review.applying import Reviewed
 from sidelong.stats.study import Study
 
 
@@ -54,4 +55,11 @@ def enlarged(examined, images, cues):
     checklist = check(case.images.measures(), case.study, rng, testable=False)
     told = describe_all(case, analysis.cues, checklist)
     explanation = explain(case, analysis, examined.verdict, told, examined.by_margin, None, rng)
-    return replace(examined, case=case, analysis=analysis, checklist=checklist, explanation=explanation)
+    return replace(
+        examined,
+        reviewed=Reviewed(analysis.cues, told),
+        case=case,
+        analysis=analysis,
+        checklist=checklist,
+        explanation=explanation,
+    )

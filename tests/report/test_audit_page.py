@@ -3,20 +3,27 @@ import csv
 import json
 import re
 import runpy
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pycocotools.coco import COCO
 
+import sidelong
+from sidelong.cli import run
 from sidelong.commands.audit import recording, result
-from sidelong.exhibits import album, audit
+from sidelong.exhibits import album
 from sidelong.features import regions
+from sidelong.wording import spoken
 
 
 def page(examined, others=()):
-    return result.page(examined, recording.findings(examined), others)
+    return result.page(examined, recording.findings(examined), others).html
 
 
 def test_findings_are_ranked_with_the_leak_first_and_each_has_a_next_step(messy):
@@ -59,7 +66,7 @@ def test_no_images_leaves_out_every_picture_and_reads_no_file(messy, monkeypatch
     html = page(replace(messy.examined, options=replace(messy.examined.options, no_images=True)))
     assert set(re.findall(r"data:([\w/+]+);", html)) == {"image/svg+xml", "text/csv"}
     charts = [base64.b64decode(chart) for chart in re.findall(r'svg\+xml;base64,([^"]+)', html)]
-    assert len(charts) == 4 and not any(b"<image" in chart for chart in charts)
+    assert "pictures/" not in html and len(charts) == 4 and not any(b"<image" in chart for chart in charts)
     assert "copy.jpg" in html
 
 
@@ -92,8 +99,46 @@ def test_the_outline_of_a_box_is_its_four_sides(x, y, width, height):
     assert album.filled(region) == "".join(f"M{x} {y + row}h{width}v1H{x}z" for row in range(height))
 
 
-def test_past_the_decoding_budget_the_table_shows_the_caches_thumbnails(messy, monkeypatch):
-    monkeypatch.setattr(audit, "_DECODED_PIXELS", 0)
-    html = page(messy.examined)
-    assert html.count("<image ") == 81
-    assert len(html) < 0.7 * (messy.out / "report.html").stat().st_size
+def test_what_is_fit_to_publish(messy):
+    folder, images = messy.out / "publish", messy.result.images.to_pylist()
+    assert (folder / "roc.pdf").read_bytes().startswith(b"%PDF") and b"<svg" in (
+        folder / "scores-a1.svg"
+    ).read_bytes()
+    assert f"{messy.result.auc:.2f}" in (folder / "methods.txt").read_text(encoding="utf-8")
+    coco = COCO(folder / "boxes.coco.json")
+    boxes = {coco.imgs[each["image_id"]]["file_name"]: each["bbox"] for each in coco.anns.values()}
+    flagged = {row["image"]: list(map(int, row["a1_box"].split())) for row in images if row["a1_flag"]}
+    assert {name: [x, y, x + w, y + h] for name, (x, y, w, h) in boxes.items()} == flagged
+    training, weighted = (pd.read_csv(messy.out / name) for name in ("training.csv", "debiased/weighted.csv"))
+    assert training.sample_weight.equals(weighted.sample_weight) and training.a1_flag.sum() == len(flagged)
+    assert (training.groupby("group").split.nunique() == 1).all()
+    stored = json.loads((messy.out / "result.json").read_text())
+    assert stored["by_margin"][0]["auc"] == stored["auc"]
+
+
+def test_the_command_repeats_the_run_and_the_digest_follows_the_content(
+    phantom_audit, phantoms, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    first = json.loads((phantom_audit / "result.json").read_text())
+    assert run(shlex.split(first["provenance"]["command"])[1:]) == 0
+    assert json.loads(Path("repeat/result.json").read_text()) == first
+    table = pd.read_csv(phantoms)
+    digests = [
+        sidelong.screen(phantom_audit, rows, root=phantoms.parent, no_images=True).provenance.digest
+        for rows in (table[::-1], table.assign(label=table.label[::-1].to_numpy()))
+    ]
+    assert digests[0] == first["provenance"]["digest"] != digests[1]
+
+
+@pytest.mark.parametrize(
+    ("classes", "said"),
+    [
+        (("1", "2"), ("class 1", "class 2")),
+        (("SARS or No Finding or a or b or 11 more", "COVID"), ("non-COVID", "COVID")),
+        (("not No Finding", "No Finding"), ("any finding", "No Finding")),
+        (("benign or normal", "malignant"), ("benign or normal", "malignant")),
+    ],
+)
+def test_classes_get_names_that_can_be_quoted(classes, said):
+    assert spoken(classes) == said

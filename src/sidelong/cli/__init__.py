@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 import sidelong
 from sidelong.cli.audit import audit, cache, demo
 from sidelong.cli.cimnist import cimnist
+from sidelong.cli.compare import compare
 from sidelong.cli.editing import challenge, clean
 from sidelong.cli.inspect import inspect
 from sidelong.cli.rules import rules
@@ -33,6 +34,7 @@ app.command(cache)
 app.command(challenge)
 app.command(cimnist)
 app.command(clean)
+app.command(compare)
 app.command(demo)
 app.command(inspect)
 app.command(rules)

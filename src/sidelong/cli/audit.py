@@ -71,6 +71,8 @@ def _summarise(result: "AuditResult", out: Path) -> None:
             say(f"  {sentence}", "yellow")
         for cue in each.attributes:
             say(f"  {cue.id} ({cue.nature}): {cue.description}")
+        for change in each._contents.findings.review or ():
+            say(f"  {change}", "cyan")
         if each.cost:
             say(f"  {each.cost.summary}", "bold")
     copies = [f"Groups of copies: {len(result.duplicates):,}."] if result.duplicates else []

@@ -19,7 +19,10 @@ _RUNNING = Parameter(group=Group("Where it runs", sort_key=4))
 _GROUPS = {
     **dict.fromkeys(get_type_hints(ReadOptions), _READING),
     **dict.fromkeys(("positive", "negative", "label", "group", "mask", "adjust", "balance"), EVERYDAY),
-    **dict.fromkeys(("predictions", "no_images", "seed", "model", "scores", "threshold", "cues"), EVERYDAY),
+    **dict.fromkeys(
+        ("predictions", "review", "no_images", "seed", "model", "scores", "threshold", "patient_ids", "cues"),
+        EVERYDAY,
+    ),
     **dict.fromkeys(("mil", "published", "epochs", "patience", "learning_rate", "hours"), _TRAINING),
     **dict.fromkeys(("device", "workers", "scheduler"), _RUNNING),
 }

@@ -15,7 +15,7 @@ def options_among(arguments: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in arguments.items()
-        if value is not None and name not in ("audit", "source", "out")
+        if value is not None and name not in ("audit", "source", "other", "out")
     }
 
 

@@ -9,14 +9,16 @@ from dataclasses import fields
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sidelong.commands.given import paths_among
-from sidelong.features.describer import Seen
-from sidelong.io.dataset import Dataset
 from sidelong.results.provenance import Provenance
 from sidelong.version import VERSION
 from sidelong.wording import legible
+
+if TYPE_CHECKING:  # a command for tables must not import torch
+    from sidelong.features.describer import Seen
+    from sidelong.io.dataset import Dataset
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "pillow", "torch", "timm")
 _PLACES = ("device", "workers", "scheduler")  # say where it ran, not what
@@ -67,7 +69,7 @@ def dataset_name(source: Any) -> str:
     return "a table"
 
 
-def images_digest(dataset: Dataset, rows: Iterable[int], seen: Iterable[Seen]) -> str:
+def images_digest(dataset: "Dataset", rows: Iterable[int], seen: Iterable["Seen"]) -> str:
     """Of each image's content, mask, label and patient."""
     return digest(
         repr((own.content, own.lesion.tobytes(), dataset.labels[row], _patient(dataset, row)))
@@ -82,7 +84,7 @@ def digest(lines: Iterable[str]) -> str:
     return found.hexdigest()
 
 
-def _patient(dataset: Dataset, row: int) -> str:
+def _patient(dataset: "Dataset", row: int) -> str:
     return "" if dataset.groups[row] == dataset.samples[row].name else dataset.groups[row]
 
 

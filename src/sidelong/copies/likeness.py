@@ -65,16 +65,16 @@ class _Blocks:
 def is_copy(thumbnail: np.ndarray, candidate: Candidate, rivals: Iterable[Candidate]) -> bool:
     """Whether the candidate is a copy of the thumbnail. The rivals are only fetched if it seems to be."""
     picture = thumbnail.astype(np.float32)
-    grain = _grain(picture)
+    grain = grain_of(picture)
     other = candidate.thumbnail.astype(np.float32)
-    if _level(picture, other) and _compare(grain, _grain(other)).worst() > 0.9:
+    if _level(picture, other) and _compare(grain, grain_of(other)).worst() > 0.9:
         return True
     blocks = _overlay(picture, grain, candidate)
     if not (blocks.convincing() and blocks.agree_in_centre()):
         return False
     for rival in rivals:
         # A frame stays where it is, however the anatomy inside it is best aligned.
-        in_place = _compare(grain, _grain(rival.thumbnail.astype(np.float32)))
+        in_place = _compare(grain, grain_of(rival.thumbnail.astype(np.float32)))
         if not blocks.beyond(in_place).convincing():
             return False
         if rival.distance < _ALIKE and not blocks.beyond(_overlay(picture, grain, rival)).convincing():
@@ -93,10 +93,10 @@ def _overlay(picture: np.ndarray, grain: np.ndarray, candidate: Candidate) -> _B
     other = candidate.thumbnail.astype(np.float32)
     warped, inside = cut(other, align(other, picture, candidate.crop))
     step = len(picture) // _SIDE
-    return _compare(grain * inside[::step, ::step], _grain(warped) * inside[::step, ::step])
+    return _compare(grain * inside[::step, ::step], grain_of(warped) * inside[::step, ::step])
 
 
-def _grain(picture: np.ndarray) -> np.ndarray:
+def grain_of(picture: np.ndarray) -> np.ndarray:
     """The finest detail that survives resizing and compression, at even contrast."""
     return detail(blur(picture, 1.0, _SIDE), 1.5, _FLOOR, reach=1.0)
 

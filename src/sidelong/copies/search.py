@@ -9,7 +9,16 @@ from threadpoolctl import threadpool_limits
 
 from sidelong.copies.likeness import Candidate, is_copy
 from sidelong.copies.neighbours import nearest
-from sidelong.copies.sketches import SKETCH_SIDE, WAVES, best_crops, search_keys, sketch
+from sidelong.copies.sketches import (
+    SKETCH_SIDE,
+    WAVES,
+    best_crops,
+    best_turns,
+    search_keys,
+    sketch,
+    turn,
+    turnless_keys,
+)
 from sidelong.features.thumbnails import is_blank
 from sidelong.progress import track
 
@@ -18,6 +27,7 @@ Read = Callable[[int], np.ndarray]
 # Two searches, as (waves, neighbours). A crop changes the slow waves least; the fast ones are needed to
 # find the images that share an overlay.
 _SEARCHES = ((7, 24), (WAVES, 16))
+_TURNED = 8  # neighbours that are tried flipped and turned
 _STANDS_OUT = 0.6  # a candidate is at most this share of the median neighbour's distance away,
 _VERY_CLOSE = 0.05  # or this close outright, for when most neighbours are copies themselves
 _CLOSE = 0.3  # the same, in a dataset too small to have a typical neighbour
@@ -26,7 +36,7 @@ _RIVAL_RANKS = (12, 24)  # far enough down the list not to be further copies
 
 
 def find_copies(read: Read, count: int) -> list[list[int]]:
-    """Group the images that are exact or near copies of one another.
+    """Group the images that are exact or near copies of one another, also when flipped or turned square.
 
     `read(i)` returns the `thumbnail` of image i, for i below `count`; it is called a few times for each.
     Groups have two or more members, in rising order, and are ordered by their first. Blank images join none.
@@ -36,11 +46,18 @@ def find_copies(read: Read, count: int) -> list[list[int]]:
         images, sketches = _distinct(read, count, groups)
         if len(images) > 1:
             neighbours = np.hstack([nearest(search_keys(sketches, waves), k) for waves, k in _SEARCHES])
+            turned = nearest(turnless_keys(sketches), _TURNED)
             for row in track(range(len(images)), "Looking for copies", len(images)):
-                near = np.unique(neighbours[row])
-                _link(
-                    read, groups, int(images[row]), images[near], *best_crops(sketches[row], sketches[near])
-                )
+                near, image = np.unique(neighbours[row]), int(images[row])
+                distances, crops = best_crops(sketches[row], sketches[near])
+                _link(read, groups, image, read(image), images[near], distances, crops)
+                limit = max(_STANDS_OUT * np.median(distances), _CLOSE)
+                for other, way in best_turns(sketches[row], sketches[turned[row]], limit):
+                    # Turned, it is compared among the other's own neighbours, which share that one's frame.
+                    near = np.setdiff1d(np.append(neighbours[turned[row, other]], turned[row, other]), row)
+                    if not groups.connected(image, int(images[turned[row, other]])):
+                        found = best_crops(turn(sketches[row], way), sketches[near])
+                        _link(read, groups, image, turn(read(image), way), images[near], *found)
     return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
 
 
@@ -61,7 +78,13 @@ def _distinct(read: Read, count: int, groups: DisjointSet) -> tuple[np.ndarray, 
 
 
 def _link(
-    read: Read, groups: DisjointSet, image: int, near: np.ndarray, distances: np.ndarray, crops: np.ndarray
+    read: Read,
+    groups: DisjointSet,
+    image: int,
+    picture: np.ndarray,
+    near: np.ndarray,
+    distances: np.ndarray,
+    crops: np.ndarray,
 ) -> None:
     """Merge an image with its neighbours, closest first, until one turns out to be no copy."""
     order = np.argsort(distances, kind="stable")
@@ -75,6 +98,6 @@ def _link(
     for at in order[distances[order] <= limit]:
         if groups.connected(image, int(near[at])):
             continue
-        if not is_copy(read(image), candidate(at), map(candidate, rivals)):
+        if not is_copy(picture, candidate(at), map(candidate, rivals)):
             return
         groups.merge(image, int(near[at]))

@@ -13,6 +13,7 @@ WAVES = 12  # cosines along each axis of a descriptor
 # The spans of an axis that are tried, as (start, end). Beyond 0 and 1, this image is the cropped one.
 _CUTS = (-0.1, -0.05, 0.0, 0.05, 0.1)
 _SPANS = np.array([(start, 1 - end) for start, end in product(_CUTS, _CUTS)])
+_MOST_TURNS = 3  # that are looked at closely for one image
 _WHOLE = len(_SPANS) // 2
 
 
@@ -36,6 +37,37 @@ def search_keys(sketches: np.ndarray, waves: int) -> np.ndarray:
         keys[start : start + 1024] = whole[:, :waves, :waves].reshape(len(whole), -1)
     keys -= keys.mean(axis=0)
     return _unit(keys)
+
+
+def turn(picture: np.ndarray, way: int) -> np.ndarray:
+    """One of the eight ways to flip a picture or turn it by right angles. Way 0 leaves it as it is."""
+    return np.ascontiguousarray(np.rot90(picture.T if way >= 4 else picture, way))
+
+
+def turnless_keys(sketches: np.ndarray) -> np.ndarray:
+    """As `search_keys`, but the same for all eight ways.
+
+    A flip changes only the signs of the odd cosines, and a turn swaps the axes as well.
+    """
+    rows, columns = np.triu_indices(WAVES)
+    keys = np.empty((len(sketches), 2 * len(rows)), np.float32)
+    even = (np.arange(WAVES)[:, None] % 2 == 0) & (np.arange(WAVES) % 2 == 0)
+    for start in range(0, len(sketches), 1024):
+        waves = describe(sketches[start : start + 1024]).reshape(-1, WAVES, WAVES)
+        waves = np.where(even, waves, np.abs(waves))
+        one, other = waves[:, rows, columns], waves[:, columns, rows]
+        keys[start : start + 1024] = np.hstack([one + other, np.abs(one - other)])
+    keys -= keys.mean(axis=0)
+    return _unit(keys)
+
+
+def best_turns(one: np.ndarray, others: np.ndarray, limit: float) -> list[tuple[int, int]]:
+    """Those of the others that one sketch comes within `limit` of, once it is turned; and the way."""
+    distances = 1 - describe(others) @ describe(np.stack([turn(one, way) for way in range(8)])).T
+    ways, least = distances.argmin(axis=1), distances.min(axis=1)
+    return [
+        (int(at), int(ways[at])) for at in np.argsort(least)[:_MOST_TURNS] if ways[at] and least[at] <= limit
+    ]
 
 
 def best_crops(one: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from sidelong.methods.klotskinet.method import viewer
 from sidelong.methods.klotskinet.schedule import folds_of
 from sidelong.methods.klotskinet.store import Cutter, stored
 from sidelong.methods.klotskinet.training import Plan
-from sidelong.methods.protocol import ALPHA, Analysis, cue_id
+from sidelong.methods.protocol import ALPHA, Analysis, cue_ids
 from sidelong.progress import announce
 from sidelong.results.cost import BACKGROUND, Price
 from sidelong.stats.balance import Cues
@@ -66,7 +66,8 @@ def assess(case: Case, analysis: Analysis, asked: Asked, columns: Named | None =
                 price=price(model.take(rows), case.study.take(rows), selectors, case.classes, rng),
                 errors=errors,
             )
-    if (biased := analysis.p_value <= ALPHA) or columns:
+    unnamed = analysis.p_value <= ALPHA and all(cue.name for cue in analysis.cues)
+    if (biased := unnamed or any(cue.counts for cue in analysis.cues)) or columns:
         found = (names, cues) if biased else None
         cost = replace(
             cost, remedies=find_remedies(case, found, columns, tested, cost.price, asked.source, rng)
@@ -90,17 +91,20 @@ def _summary(price: Price, case: Case, biased: bool) -> str:
         )
         text += ", which is the figure to publish." if biased else ", but no bias was found to correct for."
     if (auc.interval[1] or 0) < 0.5:
-        text += f" That is worse than chance: check that score is the probability of {case.classes[1]}."
+        text += f" That is worse than chance: check that score is the probability of {case.names[1]}."
     return text
 
 
 def _cues(analysis: Analysis) -> Named:
-    if not analysis.cues:
+    counted = {
+        name: cue for name, cue in zip(cue_ids(analysis.cues), analysis.cues, strict=True) if cue.counts
+    }
+    if not counted:
         scores = analysis.scores[:, None]
         return [BACKGROUND], Cues(scores, scores > np.median(scores))
-    scores = np.column_stack([cue.scores for cue in analysis.cues])
-    flags = np.column_stack([cue.flags for cue in analysis.cues])
-    return [cue_id(at) for at in range(len(analysis.cues))], Cues(scores, flags)
+    scores = np.column_stack([cue.scores for cue in counted.values()])
+    flags = np.column_stack([cue.flags for cue in counted.values()])
+    return list(counted), Cues(scores, flags)
 
 
 def _test_images(case: Case) -> np.ndarray:
@@ -132,7 +136,7 @@ def _networks(
 
 def _selectors(case: Case, analysis: Analysis, rows: np.ndarray, rng: np.random.Generator) -> Selectors:
     (names, cues), y, embeddings = _cues(analysis), case.study.y, analysis.insides.embeddings
-    sides = [cue.side for cue in analysis.cues] or [1]
+    sides = [cue.side for cue in analysis.cues if cue.counts] or [1]
     centres = [cues.scores[y != side, at].mean() for at, side in enumerate(sides)]
     projections = {"attributes": cues.scores[rows] - centres}
     projections |= {name: values[rows] for name, values in analysis.insides.projections.items()}

@@ -31,7 +31,11 @@ class Detector:
         return self.saved.cues[self.at]
 
     def __call__(self, pixels: np.ndarray) -> Sighting:
-        if self.cue.conditions:
+        if self.cue.refitted:
+            with quiet():
+                cue = scoring.cues_without_masks(self.saved, describe_held(self.describer, pixels))[self.at]
+            scores, boxes = cue.scores, cue.boxes
+        elif self.cue.conditions:
             measures = Measures.of([measure(pixels)])
             scores = conditions.margins(self.cue.conditions, measures)
             boxes = conditions.boxes(self.cue.conditions, measures)
@@ -44,5 +48,5 @@ class Detector:
         with quiet():
             images = describe_held(replace(self.describer, measuring=False), pixels)
             scores, boxes = scoring.blind_without_masks(self.saved, images)
-        place = sum(not cue.conditions for cue in self.saved.cues[: self.at])
+        place = sum(cue.blind for cue in self.saved.cues[: self.at])
         return scores[:, place], boxes[:, place]

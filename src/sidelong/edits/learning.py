@@ -47,8 +47,9 @@ def learn(detector: Detector, examples: Examples, gap: float) -> Learned | None:
     """The first edit that the detector bears out, in either direction. None if there is none."""
     for edit in filter(None, _candidates(detector, examples)):
         learned = Learned(edit, detector, gap)
-        # A mark that can be given but not found again could not be erased.
-        if any(_works(learned, examples, has) for has in ((True,) if edit.name == "mark" else (False, True))):
+        ways = (_works(learned, examples, has) for has in (True, False))
+        # What a tile's score answers to need not be a mark. It is one if it can also be carried elsewhere.
+        if all(ways) if isinstance(edit, MarkEdit) and isinstance(edit.locate, Spotted) else any(ways):
             return learned
     return None
 
@@ -97,7 +98,13 @@ def _named(measure: str, detector: Detector, examples: Examples) -> Edit | None:
 
 def _marks(detector: Detector, examples: Examples) -> Iterator[Edit | None]:
     """The detector of drawn marks is quick and sees the whole image, so it is used if it knows the mark."""
-    kinds = np.array(examples.of(True, lambda pixels: kinds_in(pixels, detector(pixels).box), 2 * _TRIED))
+
+    def kinds_of(pixels: np.ndarray) -> np.ndarray:
+        return kinds_in(
+            pixels, (0, 0, pixels.shape[1], pixels.shape[0]) if detector.cue.taught else detector(pixels).box
+        )
+
+    kinds = np.array(examples.of(True, kinds_of, 2 * _TRIED))
     if kinds.any(axis=1).mean() >= _DRAWN:
         drawn = Drawn(tuple(np.array(KINDS)[kinds.mean(axis=0) >= _SOME].tolist()))
         if np.mean(examples.of(False, lambda pixels: drawn(pixels).any(), 2 * _TRIED)) <= _SOME:

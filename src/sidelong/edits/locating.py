@@ -61,6 +61,7 @@ class Spotted:
     """Finds what stands out in the tile that a cue's own detector points at, until it points at none."""
 
     detector: Detector
+    most: float = _MOST  # of the image
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         found, rest = np.zeros(pixels.shape[:2], bool), pixels
@@ -69,7 +70,7 @@ class Spotted:
                 break
             more = _drawn_in(rest, seen.box)
             more = more if (more & ~found).any() else _standing_out(rest, seen.box)
-            if not (more & ~found).any():
+            if not (more & ~found).any() or (more | found).mean() > self.most:
                 break
             found |= more
             rest = filled(pixels, found)

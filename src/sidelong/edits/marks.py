@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
 from sidelong.edits.filling import filled
+from sidelong.edits.locating import Spotted
 from sidelong.edits.pixels import bounds, reduced, resized_mask
 from sidelong.edits.protocol import Canvas, Done, Examples, Flipped
 from sidelong.edits.stamps import Stamp
@@ -19,6 +20,7 @@ _ALIKE = 12  # a stamp is drawn from so many whose images are nearest in size
 _STRAY = 0.015  # of the image's side
 _TRIES = 12
 _FINEST = 700  # pixels a side; a mark is lifted from no more than twice that
+_OUTSIZED = 2.5  # times a typical mark; a larger thing that stands out is likelier to be anatomy
 _SLIGHT = 0.2  # of a typical mark's area; less does not count as the mark
 _REMEMBERED = 20_000  # masks
 
@@ -52,7 +54,12 @@ class MarkEdit:
             )
 
         stamps = [stamp for stamp in examples.of(True, lift, _STAMPS) if stamp]
-        return cls(locate, stamps) if len(stamps) >= _FEWEST else None
+        if len(stamps) < _FEWEST:
+            return None
+        if isinstance(locate, Spotted):
+            most = _OUTSIZED * float(np.median([stamp.share for stamp in stamps]))
+            return cls(replace(locate, most=most), [stamp for stamp in stamps if stamp.share <= most])
+        return cls(locate, stamps)
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
         mask = self.locate(pixels)

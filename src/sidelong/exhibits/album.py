@@ -3,30 +3,32 @@
 import io
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache as remembered
 
 import numpy as np
 from PIL import Image
 
 from sidelong.errors import UnreadableError
-from sidelong.features import regions, tiles
+from sidelong.features import regions
+from sidelong.features.cache import Cache
+from sidelong.features.previews import Previews, jpeg
 from sidelong.io.sample import Box, Sample
 from sidelong.results.exhibits import Example, Picture
 
-_BUDGET = 4_000_000  # bytes for the whole pictures, before base64
-_SIDE, _FEATURED_SIDE, _TILE_SIDE = 352, 640, 144
+_BUDGET = 3_000_000  # bytes for the whole pictures, before base64
+_SIDE, _FEATURED_SIDE = 256, 512
 _FEATURED_SHARES = 3  # of the budget, where another picture has one
-_QUALITY, _TILE_QUALITY = 72, 85
+_QUALITY = 72
 _LONGEST_NAME, _LONGEST_OUTLINE = 160, 1500  # characters
 
 
 class Album:
     """Collects the pictures that a page asks for, then reads each file once."""
 
-    def __init__(self, blank: Callable[[int], tuple[Picture, Sample]]) -> None:
+    def __init__(self, blank: Callable[[int], tuple[Picture, Sample]], cache: Cache) -> None:
         """`blank` gives the picture with an id, still without its pixels, and where to read them."""
         self.pictures: dict[int, Picture] = {}
-        self.stand_ins: dict[int, Image.Image] = {}  # shown in place of files, which then are not read
-        self._blank = blank
+        self._blank, self._cache = blank, cache
         self._samples: dict[int, Sample] = {}
         self._featured: set[int] = set()
 
@@ -55,18 +57,28 @@ class Album:
         return {index: picture for index, picture in self.pictures.items() if picture.jpeg}
 
     def _load(self, picture: Picture, most_bytes: int) -> None:
-        if (image := self.stand_ins.get(picture.id)) is None:
-            try:
-                image = tiles.to_image(self._samples[picture.id].read())
-            except UnreadableError:
-                return
-            picture.width, picture.height = image.size
-        for box in picture.tiles:
-            picture.tiles[box] = jpeg(image.crop(box), _TILE_SIDE, _TILE_QUALITY)
-        side = min(_FEATURED_SIDE if picture.id in self._featured else _SIDE, max(image.size))
+        sample = self._samples[picture.id]
+        try:
+            previews = Previews(self._cache, sample.fingerprint(), remembered(sample.read))
+            large, (picture.height, picture.width) = previews.whole()
+            picture.tiles = {box: previews.close_up(box) for box in picture.tiles}
+        except UnreadableError:
+            return
+        longest = max(picture.height, picture.width)
+        side = min(_FEATURED_SIDE if picture.id in self._featured else _SIDE, longest)
+        image = Image.open(io.BytesIO(large))
         while len(content := jpeg(image, side, _QUALITY)) > most_bytes and side > 16:
             side = int(side * 0.9 * (most_bytes / len(content)) ** 0.5)
-        picture.jpeg = content
+        picture.jpeg, picture.large = content, large if side < longest else b""
+
+
+def key_of(sample: Sample) -> tuple[str, str, str]:
+    """The cells of images.csv that name a sample: image, frame and region."""
+    return (
+        sample.name,
+        "" if sample.frame is None else str(sample.frame),
+        " ".join(map(str, sample.region or ())),
+    )
 
 
 def display_name(sample: Sample) -> str:
@@ -101,11 +113,3 @@ def _runs(rows: np.ndarray, stroke: str) -> str:
     """`stroke` filled in with the row, start and length of each run. Rows begin and end with padding."""
     row, ends = np.nonzero(np.diff(rows, axis=1))
     return "".join(map(stroke.format, row[::2], ends[::2], ends[1::2] - ends[::2]))
-
-
-def jpeg(image: Image.Image, side: int, quality: int) -> bytes:
-    """Shrinks `image` in place."""
-    image.thumbnail((side, side), Image.Resampling.HAMMING)
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=quality, optimize=True)
-    return buffer.getvalue()

@@ -1,6 +1,8 @@
 """What an audit's report shows. Every list is capped, so the report does not grow with the dataset."""
 
+import json
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -9,9 +11,10 @@ from sklearn.metrics import roc_curve
 
 from sidelong.cost.activations import Maps
 from sidelong.exhibits import checklist, choice, cues, marks
-from sidelong.exhibits.album import Album, as_box, display_name, filled, jpeg, outline
+from sidelong.exhibits.album import Album, as_box, display_name, filled, key_of, outline
 from sidelong.explain import Explanation
 from sidelong.explain.verdict import Verdict
+from sidelong.features.previews import jpeg
 from sidelong.hiding.case import Case
 from sidelong.io.dataset import Dataset
 from sidelong.io.sample import Box, Sample
@@ -19,9 +22,11 @@ from sidelong.known.checklist import Checklist
 from sidelong.methods.protocol import Analysis, cue_id
 from sidelong.report.page import NEGATIVE, POSITIVE
 from sidelong.results.exhibits import Activation, AuditExhibits, Entry, Listed, Picture
+from sidelong.wording import clipped, some
 
 _ROWS, _PICTURED_ROWS = 1000, 300
-_DECODED_PIXELS = 20_000_000  # for the table; its other pictures are the cache's small grey ones
+_ROWS_BYTES = 2_500_000
+_SKIPPED, _PICTURED_SKIPPED = 200, 24
 _COPY_SETS, _PICTURED_COPY_SETS, _COPIES_IN_SET = 100, 12, 4
 _ROC_POINTS = 400
 
@@ -36,7 +41,7 @@ def exhibits(
     pictured: bool,
     matched: bool,
 ) -> AuditExhibits:
-    dataset, album = case.dataset, Album(partial(_blank, case, analysis))
+    dataset, album = case.dataset, Album(partial(_blank, case, analysis), case.images.extractor.cache)
     described = enumerate(explanation.descriptions[: cues.CHARTED])
     shown = [cues.exhibit(case, analysis, at, description, album) for at, description in described]
     checks = {name: checklist.exhibit(case, entry, album) for name, entry in checked.by_name().items()}
@@ -52,11 +57,15 @@ def exhibits(
         for entry in entries:
             album.add(entry.index)
     listed = choice.listed(case, analysis, _ROWS) if analysis.fitted else []
-    if pictured:
-        _add_listed(album, case, listed[:_PICTURED_ROWS])
+    for image in listed[:_PICTURED_ROWS]:
+        album.add(case.rows[image])
+    skipped = _skipped(case, album)
     return AuditExhibits(
-        headline=verdict.sentence,
+        headline=verdict.plainly,
         detail=verdict.detail,
+        pooled=_pooled(case),
+        skipped=skipped,
+        all_rows=_all_rows(case, analysis, listed),
         distance=explanation.distance.sentence if explanation.distance else "",
         warnings=dataset.warnings,
         roc=_roc(case.study.y, analysis.scores) if analysis.fitted else None,
@@ -84,7 +93,7 @@ def _blank(case: Case, analysis: Analysis, index: int) -> tuple[Picture, Sample]
     for image in np.flatnonzero(case.rows == index):  # a copy may be of a class that was not audited
         picture.lesion = outline(case.images.seen[image].lesion)
         picture.marks = [
-            (cue_id(at), box)
+            (cue.name or cue_id(at), box)
             for at, cue in enumerate(analysis.cues[: cues.CHARTED])
             if cue.scores[image] > cue.threshold
             for box in marks.frames(case, cue, int(image))
@@ -92,14 +101,42 @@ def _blank(case: Case, analysis: Analysis, index: int) -> tuple[Picture, Sample]
     return picture, case.dataset.samples[index]
 
 
-def _add_listed(album: Album, case: Case, images: list[int]) -> None:
-    decoded = 0
-    for image in images:
-        if case.rows[image] not in album.pictures:
-            picture = album.add(case.rows[image])
-            picture.height, picture.width = case.images.seen[image].shape
-            if (decoded := decoded + picture.height * picture.width) > _DECODED_PIXELS:
-                album.stand_ins[picture.id] = Image.fromarray(case.images.thumbnail(image))
+def _skipped(case: Case, album: Album) -> list[tuple[Entry, str]]:
+    """Those that were read can be shown. The others have no place in the dataset."""
+    places = {sample.name: index for index, sample in enumerate(case.dataset.samples)}
+    found = []
+    for file in case.skipped[:_SKIPPED]:
+        index = places.get(file.image, -1)
+        found.append((Entry(index, clipped(file.image, 160), file.label[:80], ""), clipped(file.reason, 300)))
+        if index >= 0 and len(found) <= _PICTURED_SKIPPED:
+            album.add(index)
+    return found
+
+
+def _all_rows(case: Case, analysis: Analysis, listed: list[int]) -> list[list[object]]:
+    """For the page's script: the listed images, then as many others as there is room for."""
+    rows: list[list[object]] = []
+    room, cues_shown = _ROWS_BYTES, analysis.cues[: cues.CHARTED]
+    flags = sum((cue.flags.astype(int) << at for at, cue in enumerate(cues_shown)), np.zeros(len(case), int))
+    for image in dict.fromkeys(chain(listed, range(len(case)) if listed else ())):
+        row = int(case.rows[image])
+        own = [*key_of(case.dataset.samples[row]), case.dataset.labels[row]]
+        if (room := room - len(json.dumps(own)) - 24) < 0 and len(rows) >= len(listed):
+            break
+        rows.append(
+            [row, *own, int(case.study.y[image]), round(float(analysis.scores[image]), 3), int(flags[image])]
+        )
+    return rows
+
+
+def _pooled(case: Case) -> dict[str, str]:
+    """What each class holds, where its name in the sentences does not say."""
+    labels = np.array(case.dataset.labels, object)[case.rows]
+    return {
+        name: some(sorted(set(labels[case.study.y == side])), 30)
+        for side, name in enumerate(case.names)
+        if case.classes[side] not in name
+    }
 
 
 def _listed(case: Case, analysis: Analysis, image: int) -> Listed:
@@ -133,7 +170,7 @@ def _roc(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def _activation(case: Case, shown: Maps) -> Activation:
     views = {name: _overlay(shown.grey, each) for name, each in {"Image": None, **shown.maps}.items()}
     return Activation(
-        display_name(case.images.sample(shown.image)), case.classes[case.study.y[shown.image]], views
+        display_name(case.images.sample(shown.image)), case.names[case.study.y[shown.image]], views
     )
 
 

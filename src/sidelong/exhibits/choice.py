@@ -37,10 +37,11 @@ def examples(y: np.ndarray, each: int) -> list[int]:
 
 
 def listed(case: Case, analysis: Analysis, most: int) -> list[int]:
-    """In turns: each cue's strongest carriers, both ends of the background score, and a random image."""
+    """In turns: each cue's strongest and most doubtful images, both ends of the score, and one by lot."""
     by_score = np.argsort(analysis.scores, kind="stable")
     shuffled = np.random.default_rng(0).permutation(len(case))
-    queues = [*map(strongest_first, analysis.cues), by_score[::-1], by_score, shuffled]
+    doubtful = [np.argsort(np.abs(cue.scores - cue.threshold), kind="stable") for cue in analysis.cues]
+    queues = [*map(strongest_first, analysis.cues), *doubtful, by_score[::-1], by_score, shuffled]
     turns = chain.from_iterable(zip_longest(*(queue[:most].tolist() for queue in queues)))
     return [image for image in dict.fromkeys(turns) if image is not None][:most]
 

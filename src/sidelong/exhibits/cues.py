@@ -61,13 +61,13 @@ def _download(case: Case, analysis: Analysis, at: int) -> tuple[bytes, int]:
     """The flagged images as CSV, strongest first, for as long as there is room; and how many fitted."""
     cue, room = analysis.cues[at], _DOWNLOAD_BYTES // min(len(analysis.cues), CHARTED)
     images = choice.strongest_first(cue)[:_DOWNLOAD_ROWS]
-    part = replace(cue, scores=cue.scores[images], boxes=cue.boxes[images])
+    part = replace(cue, name=cue.name or cue_id(at), scores=cue.scores[images], boxes=cue.boxes[images])
     table = scores_table(
         case.images.take(images), case.dataset, case.rows[images], analysis.scores[images], [part]
     )
     buffer = io.BytesIO()
     writer = csv.writer(text := io.TextIOWrapper(buffer, "utf-8", "replace", "", write_through=True))
-    writer.writerow(column.replace(cue_id(0), cue_id(at)) for column in table.column_names)
+    writer.writerow(map(inert, table.column_names))
     rows = 0
     for row in takewhile(lambda _: buffer.tell() < room, zip(*table.to_pydict().values(), strict=True)):
         writer.writerow(map(inert, row))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sidelong.features.described import Described
 from sidelong.io.dataset import Dataset
 from sidelong.io.formats.dicom.images import DicomSample
-from sidelong.methods.protocol import Cue
+from sidelong.methods.protocol import Cue, cue_ids
 from sidelong.results.documents import column_type
 
 
@@ -25,10 +25,10 @@ def scores_table(
     if any(sample.region for sample in samples):
         columns["region"] = [sample.region and _spaced(sample.region) for sample in samples]
     columns |= {"label": labels, "group": groups, "score": scores.astype(float).round(6).tolist()}
-    for number, cue in enumerate(cues, 1):
-        columns[f"a{number}"] = cue.scores.astype(float).round(6).tolist()
-        columns[f"a{number}_flag"] = cue.flags.astype(int).tolist()
-        columns[f"a{number}_box"] = [_original_box(images, image, box) for image, box in enumerate(cue.boxes)]
+    for name, cue in zip(cue_ids(cues), cues, strict=True):
+        columns[name] = cue.scores.astype(float).round(6).tolist()
+        columns[f"{name}_flag"] = cue.flags.astype(int).tolist()
+        columns[f"{name}_box"] = [_original_box(images, image, box) for image, box in enumerate(cue.boxes)]
     return pa.table({name: pa.array(cells, column_type(name)) for name, cells in columns.items()})
 
 

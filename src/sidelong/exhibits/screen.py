@@ -22,11 +22,11 @@ def carriers(
         sample = images.sample(image)
         return Picture(image, display_name(sample), labels[image], outline(images.seen[image].lesion)), sample
 
-    album, examples = Album(blank), []
+    album, examples = Album(blank, images.extractor.cache), []
     for at, cue in enumerate(cues[:_ILLUSTRATED]):
         examples.append(
             [album.example(image, cue.boxes[image]) for image in choice.carriers(cue, units, EXAMPLES)]
         )
         for example in examples[-1]:
-            example.picture.marks.append((cue_id(at), example.box))
+            example.picture.marks.append((cue.name or cue_id(at), example.box))
     return examples, list(album.load().values())

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from sidelong.exhibits.album import display_name, jpeg
+from sidelong.exhibits.album import display_name
 from sidelong.features import tiles
+from sidelong.features.previews import jpeg
 from sidelong.io.sample import Box, Sample
 from sidelong.results.exhibits import SideBySide, View
 

@@ -29,7 +29,7 @@ def design_sentence(case: Case, rng: np.random.Generator) -> str | None:
                 told.append(phrase.format(*means))
     if not told:
         return None
-    negative, positive = case.classes
+    negative, positive = case.names
     return (
         f"The design alone tells {positive} from {negative}, by {' and by '.join(told)}. That is no cue "
         "in the background's pixels, and the verdict allows for it, but a model that sees it could use it."

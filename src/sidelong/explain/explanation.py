@@ -14,7 +14,7 @@ from sidelong.explain.trace import LABEL, Trace, trace
 from sidelong.explain.verdict import Verdict
 from sidelong.hiding.case import Case
 from sidelong.io.dataset import Dataset
-from sidelong.methods.protocol import Analysis, cue_id
+from sidelong.methods.protocol import Analysis, cue_ids
 from sidelong.progress import announce
 from sidelong.results.findings import Column, Step
 from sidelong.stats.auc import Estimate
@@ -41,18 +41,22 @@ def explain(
 ) -> Explanation:
     """`errors` says of each audited image whether a model got it wrong (1) or right (0), or is -1."""
     announce("Tracing the findings to the metadata")
-    dataset = case.dataset
-    flags = {cue_id(index): cue.flags for index, cue in enumerate(analysis.cues)}
-    traced = trace(_metadata(dataset, case.rows), case.study, case.classes[1], flags, errors)
+    dataset, ids = case.dataset, cue_ids(analysis.cues)
+    flags = {name: cue.flags for name, cue in zip(ids, analysis.cues, strict=True)}
+    traced = trace(_metadata(dataset, case.rows), case.study, case.names[1], flags, errors)
     columns = measure_columns(case, traced.variables, traced.sources(LABEL), rng)
     leaking = leaks(dataset.labels, dataset.groups, dataset.splits, case.copies)
+    cues = {
+        name: told if cue.counts else None
+        for name, cue, told in zip(ids, analysis.cues, descriptions, strict=True)
+    }
     return Explanation(
         descriptions,
         traced,
         columns,
         leaking,
         distance(by_margin) if verdict.kind == "found" else None,
-        steps(case, verdict, descriptions, traced, columns, leaking),
+        steps(case, verdict, cues, traced, columns, leaking),
     )
 
 

@@ -11,6 +11,7 @@ from sidelong.hiding.case import Case
 from sidelong.known.items import ITEMS
 from sidelong.known.naming import CLEAR
 from sidelong.methods.protocol import Analysis, Cue
+from sidelong.wording import spoken
 
 _MOST_LABELS = 4  # whose shares are given one by one
 _LESION_IN_VIEW = "There were no masks, so the lesion may be what was seen."
@@ -29,7 +30,8 @@ def worded(verdict: Verdict, case: Case, analysis: Analysis, descriptions: list[
             verdict = replace(
                 verdict,
                 sentence=f"Bias found: {fact}.",
-                detail=" ".join(filter(None, [_place(told), verdict.detail, _background(case, analysis)])),
+                detail=" ".join(filter(None, [_place(told), verdict.detail])),
+                evidence=_background(case, analysis),
             )
         else:
             verdict = replace(verdict, detail=f"Besides that, {fact}. {verdict.detail}")
@@ -41,8 +43,8 @@ def worded(verdict: Verdict, case: Case, analysis: Analysis, descriptions: list[
 def _shares(case: Case, cue: Cue) -> str:
     """By the dataset's own labels where a class pools a few: "not benign" says less than its parts do."""
     labels = np.array([case.dataset.labels[row] for row in case.rows])
-    groups = {name: case.study.y == side for side, name in enumerate(case.classes)}
-    own = {str(label): labels == label for label in np.unique(labels)}
+    groups = {name: case.study.y == side for side, name in enumerate(case.names)}
+    own = {spoken((str(label), ""))[0]: labels == label for label in np.unique(labels)}
     if 2 < len(own) <= _MOST_LABELS and all(
         label and np.ptp(case.study.y[rows]) == 0 for label, rows in own.items()
     ):
@@ -68,6 +70,6 @@ def _place(told: Description) -> str:
 def _background(case: Case, analysis: Analysis) -> str:
     auc, part = analysis.auc, "outer border" if case.background.mode == "border" else "background"
     return (
-        f"From the {part} alone, {case.classes[1]} is told from {case.classes[0]} at an AUC of "
+        f"From the {part} alone, {case.names[1]} is told from {case.names[0]} at an AUC of "
         f"{auc.value:.2f} (95% interval {auc.low:.2f} to {auc.high:.2f}), where 0.5 is chance."
     )

@@ -26,7 +26,7 @@ def describe_known(cue: Cue, known: Known, case: Case) -> Description:
             place, where, by_lesion = "lesion", "mostly on the lesion", "on"
         elif share is not None:
             where = f"{'in the background' if share <= _CLEAR_OF_IT else 'on and off the lesion'}, {where}"
-    shares, phrase = how_common(cue, case.study.y, case.classes)
+    shares, phrase = how_common(cue, case.study.y, case.names)
     occurrence = places.occurrence(boxes)
     return Description(
         item.kind,

@@ -31,6 +31,9 @@ def by_margin(case: Case, analysis: Analysis, margin: float, seed: int) -> list[
         left = study.take(usable)
         if len(usable) < _LEAST_USABLE * len(rows) or min(map(left.patients, (0, 1))) < FEWEST_PATIENTS:
             break
+        if not further:  # the audit itself has measured this one
+            points.append((round(margin, 4), analysis.auc))
+            continue
         auc = held_out_auc(wider.take(usable), motifs, left, np.random.default_rng(seed))
         points.append((round(margin + further, 4), auc))
     return points

@@ -42,7 +42,7 @@ def cue_in_words(share: float) -> str:
 
 def weakest_cue(case: Case) -> str:
     negatives, positives = (case.study.patients(side) for side in (0, 1))
-    sizes = f"With {negatives:,} {case.classes[0]} and {positives:,} {case.classes[1]} patients"
+    sizes = f"With {negatives:,} {case.names[0]} and {positives:,} {case.names[1]} patients"
     if (share := weakest_share(case.study)) is None:
         return f"{sizes}, even a cue in every image of one class could be missed."
     return f"{sizes}, the audit would hardly miss {cue_in_words(share)}. It often finds rarer ones too."

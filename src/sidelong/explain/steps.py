@@ -7,9 +7,8 @@ from sidelong.explain.descriptions import Description
 from sidelong.explain.trace import ERRORS, LABEL, Trace
 from sidelong.explain.verdict import Verdict
 from sidelong.hiding.case import Case
-from sidelong.methods.protocol import cue_id
 from sidelong.results.findings import Column, Step
-from sidelong.wording import count, some
+from sidelong.wording import anchor, count, some
 
 # Only what no body makes is ever to be erased.
 _REMEDIES = {
@@ -18,6 +17,7 @@ _REMEDIES = {
     "border": "Crop the padding from both classes, as sidelong clean does.",
     "blockiness": "Export both classes again from the originals, with the same lossless settings.",
 }
+_ARTEFACT = "Remove it with sidelong clean, or train with the weights in training.csv."
 _QUESTIONS = {
     "colour": "Check whether the classes differ in camera, stain or white balance.",
     "border": "Check whether the classes differ in device or field of view.",
@@ -33,26 +33,26 @@ _QUESTIONS = {
 }
 _BY_LESION = (
     "Look at its examples. A shadow or inflammation is true signal, and parts of the lesion call for wider "
-    "masks or a larger --margin. If it is neither, balance the classes on it with debiased/weighted.csv."
+    "masks or a larger --margin. If it is neither, balance the classes on it with training.csv."
 )
 _LOOK = (
     "Look at its examples with someone who knows the images. If it is not anatomy that a reader would use, "
-    "train and test on data in which it is equally common in both classes."
+    "train and test with the weights in training.csv, under which it is equally common in both classes."
 )
 
 
 def steps(
     case: Case,
     verdict: Verdict,
-    descriptions: list[Description],
+    descriptions: dict[str, Description | None],
     trace: Trace,
     columns: list[Column],
     leaks: Leaks,
 ) -> list[Step]:
-    """What spoils a test set comes first, then the cues."""
+    """What spoils a test set comes first, then the cues. One that does not count has no description."""
     found = [
         *_crossings(leaks),
-        *(_cue(cue_id(cue), description, trace) for cue, description in enumerate(descriptions)),
+        *(_cue(name, description, trace) for name, description in descriptions.items() if description),
     ]
     if verdict.kind == "found" and not descriptions:
         found.append(
@@ -75,7 +75,7 @@ def steps(
 def _cue(name: str, description: Description, trace: Trace) -> Step:
     finding = f"{name}: {description.sentence}."
     if description.nature == "artefact":
-        action = _REMEDIES[description.kind]
+        action = _REMEDIES.get(description.kind, _ARTEFACT)
     elif description.by_lesion in ("below", "beside"):
         action = _BY_LESION
     else:
@@ -84,7 +84,7 @@ def _cue(name: str, description: Description, trace: Trace) -> Step:
         column = sources[0]
         finding += f" It goes with {column}."
         action += f" Balancing the classes within {column} would weaken it."
-    return Step(name, finding, action)
+    return Step(anchor(name), finding, action)
 
 
 def _crossings(leaks: Leaks) -> Iterator[Step]:

@@ -1,6 +1,5 @@
 """Tracing the label, the cues and a model's errors to the metadata, with the engine of `rules`."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import stats
 
+from sidelong.explain.links import link_sentence
 from sidelong.io.tables import numbers
 from sidelong.results.findings import Link
 from sidelong.stats.study import Study
@@ -79,7 +79,7 @@ def trace(
         name = candidate.target.name
         rule = evidence.describe(candidate, counts[name])
         outcome = outcomes.get(name, f"the share of images with {name}")
-        sentence = _reworded(rule.sentence, rule.outcome, outcome)
+        sentence = link_sentence(candidate, rule.sentence, rule.outcome, outcome, metadata)
         symptom = candidate.names[0] in _SYMPTOMS
         indirect = symptom or (name in flags and _only_through_label(candidate, study.y, patients))
         if name in flags and not indirect:
@@ -98,11 +98,6 @@ def trace(
 def _yes_or_no(name: str, values: np.ndarray) -> Variable:
     levels = ("absent", "present")
     return Variable(name, "ordinal", "", levels, codes=values.astype(np.int8), starts=levels)
-
-
-def _reworded(sentence: str, old: str, new: str) -> str:
-    sentence = re.sub(re.escape(old), lambda _: new, sentence, count=1, flags=re.IGNORECASE)
-    return sentence[0].upper() + sentence[1:]
 
 
 def _only_through_label(candidate: Candidate, y: np.ndarray, patients: np.ndarray | None) -> bool:

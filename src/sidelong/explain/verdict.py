@@ -1,6 +1,7 @@
 """From the tests' numbers to a verdict in words."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from sidelong.explain import power
@@ -17,6 +18,7 @@ _ONE_SIDED_LOSS = 0.15  # between the classes
 _LEAST_OVERLAP = 2.0  # squared label residuals; what four images of each class in one stratum give
 _NEGLIGIBLE = 0.6  # an AUC whose whole interval lies under this gives a model little to gain
 _PLAINLY = 0.55  # an AUC whose whole interval lies over this needs explaining if no test passed
+_FIGURES = re.compile(r" \(AUC [\d.]+, 95% interval [\d.]+ to [\d.]+\)")
 _OWN_WINDOWS = (
     " But each DICOM file is shown by its own window, and a window chosen from a file's own pixels carries "
     "the lesion into the background. Run again with one --window for all: if the bias goes, the windows "
@@ -29,12 +31,22 @@ class Verdict:
     kind: Kind
     sentence: str
     detail: str  # how to read it; for `inconclusive`, what would settle it
+    evidence: str = ""  # the figures, where `sentence` does not have them in brackets
+
+    @property
+    def summary(self) -> str:
+        return " ".join(filter(None, [self.sentence, self.detail, self.evidence]))
+
+    @property
+    def plainly(self) -> str:
+        """The sentence without its figures."""
+        return _FIGURES.sub("", self.sentence)
 
 
 def obstacle(case: Case) -> str | None:
     """Why no test could answer the question, if that is so, and what would settle it."""
     study = case.study
-    for side, name in enumerate(case.classes):
+    for side, name in enumerate(case.names):
         if study.patients(side) < FEWEST_PATIENTS:
             return _loss(case) or (
                 f"Only {study.patients(side)} {name} patients are left once skipped files are set aside and "
@@ -63,7 +75,7 @@ def kind_of(analysis: Analysis, ruled_out: float | None, most_auc: float) -> Kin
 
 
 def decide(case: Case, analysis: Analysis, most_auc: float, blocked: str | None = None) -> Verdict:
-    negative, positive = case.classes
+    negative, positive = case.names
     auc, ruled_out = analysis.auc, power.weakest_share(case.study)
     where = "the outer border alone" if case.background.mode == "border" else "outside the lesion"
     question = f"told from {negative} from {where}"
@@ -120,16 +132,14 @@ def _unsettled(case: Case, analysis: Analysis, most_auc: float) -> str:
     room = max(most_auc - max(auc.value, 0.5), auc.value - 0.5)
     factor = max(1.5, short, (1.3 * (auc.high - auc.low) / 2 / room) ** 2)
     counts = (math.ceil(case.study.patients(side) * factor / 10) * 10 for side in (0, 1))
-    wanted = " and ".join(f"{count:,} {name}" for count, name in zip(counts, case.classes, strict=True))
+    wanted = " and ".join(f"{count:,} {name}" for count, name in zip(counts, case.names, strict=True))
     return f"{why} About {wanted} patients would settle it."
 
 
 def _loss(case: Case) -> str | None:
     if max(case.lost) <= _HEAVY_LOSS and abs(case.lost[0] - case.lost[1]) <= _ONE_SIDED_LOSS:
         return None
-    shares = " and ".join(
-        f"{share:.0%} of {name}" for share, name in zip(case.lost, case.classes, strict=True)
-    )
+    shares = " and ".join(f"{share:.0%} of {name}" for share, name in zip(case.lost, case.names, strict=True))
     return (
         f"{shares} images were left out, so those that remain may not stand for the dataset. To settle it, "
         "repair the skipped files, or leave more background with tighter masks or a smaller --margin."

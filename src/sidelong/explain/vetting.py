@@ -26,7 +26,7 @@ def describe_all(case: Case, cues: list[Cue], checklist: Checklist) -> list[Desc
         if cue.known:
             told = describe_known(cue, cue.known, case)
         else:
-            told = vetted(describe(cue, case.background, case.study.y, case.classes), cue, checklist)
+            told = vetted(describe(cue, case.background, case.study.y, case.names), cue, checklist)
             told = _if_a_mark(_by_its_marks(told, cue, case), cue, case)
         described.append(distinct(told, cue_id(at), described))
     return described

@@ -69,6 +69,17 @@ class Described:
     def take(self, rows: np.ndarray) -> "Described":
         return replace(self, jobs=[self.jobs[i] for i in rows], seen=[self.seen[i] for i in rows])
 
+    def tiled_like(self, other: "Described", stage: str = "Cutting other tiles") -> "Described":
+        """The same images and lesions, described as the other's are."""
+        return (
+            self if other.extractor.describer == self.extractor.describer else self.by(other.extractor, stage)
+        )
+
+    def by(self, extractor: Extractor, stage: str) -> "Described":
+        again = extractor.again([replace(job, lesion=None) for job in self.jobs], stage)
+        seen = [replace(new, lesion=old.lesion) for new, old in zip(again.seen, self.seen, strict=True)]
+        return Described(extractor, self.jobs, seen)
+
     def sample(self, image: int) -> Sample:
         return self.jobs[image].sample
 

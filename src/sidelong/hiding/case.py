@@ -8,6 +8,7 @@ from sidelong.features.described import Described
 from sidelong.hiding.background import Background
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.stats.study import Study
+from sidelong.wording import spoken
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Case:
     lost: tuple[float, float]  # the share of each class that was skipped
     notes: list[str]
     comparisons: int = 1  # how many the audit makes; every p-value is multiplied by it
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """The classes, for a sentence."""
+        return spoken(self.classes)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -31,10 +31,7 @@ def tiled_for_masks(images: Described, study: Study, margin: float = MARGIN) -> 
         return images
     asked = Request(describer.backbone, finer, describer.device, describer.precision, describer.recipe)
     extractor = replace(images.extractor, describer=Describer.recall(images.extractor.cache, asked))
-    jobs = [replace(job, lesion=None) for job in images.jobs]
-    again = extractor.again(jobs, "The masks are large: cutting finer tiles")
-    seen = [replace(new, lesion=old.lesion) for new, old in zip(again.seen, images.seen, strict=True)]
-    return Described(extractor, images.jobs, seen)
+    return images.by(extractor, "The masks are large: cutting finer tiles")
 
 
 def hide_lesions(

@@ -13,7 +13,7 @@ def records(
     checklist: Checklist, cues: list[Cue], y: np.ndarray, classes: tuple[str, str]
 ) -> tuple[list[Checked], list[Checked]]:
     """The items, and the hidden sources."""
-    by_id = {cue_id(at): cue for at, cue in enumerate(cues)}
+    by_id = {cue_id(at): cue for at, cue in enumerate(cues) if not cue.name}
 
     def record(name: str, entry: Entry) -> Checked:
         flags, attribute = entry.cue.flags, None
@@ -31,7 +31,7 @@ def records(
     return items, [record(name, entry) for name, entry in named if entry.item is SOURCES]
 
 
-def sources_sentence(sources: list[Checked]) -> str | None:
+def sources_sentence(sources: list[Checked], names: tuple[str, str]) -> str | None:
     """None unless the sources differ by class."""
     passed = [source for source in sources if source.outcome == "passed"]
     if not passed:
@@ -45,7 +45,9 @@ def sources_sentence(sources: list[Checked]) -> str | None:
     )
     most, least = (
         f"{share:.0%} of the {name}"
-        for name, share in sorted(starkest.flagged.items(), key=lambda pair: -pair[1])
+        for name, share in sorted(
+            zip(names, starkest.flagged.values(), strict=True), key=lambda pair: -pair[1]
+        )
     )
     facts = starkest.description.partition("(")[2].removesuffix(")")
     return (

@@ -9,6 +9,7 @@ from sidelong.features.describer import Describer, Request
 from sidelong.features.tiles import Grid, Tiling
 from sidelong.hiding.background import Background, background
 from sidelong.known import conditions
+from sidelong.known.taught import Lesson
 from sidelong.methods import choose, unmasked
 from sidelong.methods.klotskinet.network import Design
 from sidelong.methods.klotskinet.schedule import SMALL, Schedule
@@ -57,7 +58,7 @@ def cues_without_masks(saved: SavedAudit, images: Described) -> list[Cue]:
 
 def blind_without_masks(saved: SavedAudit, images: Described) -> tuple[np.ndarray, np.ndarray]:
     """Scores and boxes, shaped as `Scored.cue_scores` and `Scored.cue_boxes`."""
-    blind = sum(not cue.conditions for cue in saved.cues)
+    blind = sum(cue.blind for cue in saved.cues)
     if not blind or saved.lesions != "border":
         return unmasked.score(saved.fitted, images, blind)
     scored = _by_method(saved, hide(images, saved))
@@ -75,13 +76,17 @@ def _by_method(saved: SavedAudit, hidden: Background) -> Scored:
 def _cues(saved: SavedAudit, images: Described, scores: np.ndarray, boxes: np.ndarray) -> list[Cue]:
     """`scores` and `boxes` are those of the blind cues."""
     blind, cues = zip(scores.T, boxes.swapaxes(0, 1), strict=True), []
-    for cue in saved.cues:
+    for at, cue in enumerate(saved.cues):
+        own = None
         if cue.conditions:
             measures = images.measures()
             own = conditions.margins(cue.conditions, measures), conditions.boxes(cue.conditions, measures)
-        else:
+        elif cue.blind:
             own = next(blind)
-        cues.append(Cue(cue.side, np.nan, cue.local, own[0], cue.threshold, own[1]))
+        if own is None or cue.refitted:
+            added, where = Lesson.load(saved.fitted, at).scores(images)
+            own = (added, where) if own is None else (own[0] + added, own[1])
+        cues.append(Cue(cue.side, np.nan, cue.local, own[0], cue.threshold, own[1], name=cue.id * cue.taught))
     return cues
 
 
@@ -91,9 +96,9 @@ def lesions_in_view(saved: SavedAudit, images: Described) -> bool:
 
 def _places(saved: SavedAudit, fitted: int) -> list[int]:
     """Where each blind cue stands among the `fitted` ones. Only a known cue can have displaced one."""
-    blind = [(at, cue) for at, cue in enumerate(saved.cues) if not cue.conditions]
+    blind = [(at, cue) for at, cue in enumerate(saved.cues) if cue.blind]
     places = [at if cue.fitted_as is None else cue.fitted_as for at, cue in blind]
-    known = len(places) < len(saved.cues)
+    known = any(cue.conditions for cue in saved.cues)
     if max(places, default=-1) >= fitted or (saved.features.recipe == 1 if known else len(places) != fitted):
         raise InputError(
             "The saved audit is damaged: its two files list different cues. Run the audit again."

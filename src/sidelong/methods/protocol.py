@@ -1,6 +1,6 @@
 """What a method does, and what it learns from the backgrounds of two classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -40,6 +40,8 @@ class Cue:
     threshold: float
     boxes: np.ndarray  # the tile that shows it best, as x0 y0 x1 y1 in the pixels of `Sample.read`
     known: Known | None = None  # None for a cue from a method's blind search
+    name: str = ""  # of a cue that a person taught; the others go by their places
+    counts: bool = True  # as a bias to be remedied; not if a person ruled it out, or it was taught and failed
 
     @property
     def flags(self) -> np.ndarray:
@@ -99,3 +101,7 @@ class Method(Protocol):
 
 def cue_id(cue: int) -> str:
     return f"a{cue + 1}"
+
+
+def cue_ids(cues: Sequence[Cue]) -> list[str]:
+    return [cue.name or cue_id(at) for at, cue in enumerate(cues)]

@@ -1,11 +1,11 @@
-"""The charts of an audit's report. Class names stay in the page's own text, which any font can show."""
+"""The charts of an audit's report, at the size at which they print."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, figure, svg
+from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, Drawing, figure, finished
 from sidelong.results.cost import Price
 from sidelong.results.exhibits import Histogram
 from sidelong.results.findings import AucAtMargin, Column
@@ -13,19 +13,19 @@ from sidelong.results.findings import AucAtMargin, Column
 _NUMBERED = 15
 
 
-def roc(points: np.ndarray) -> str:
+def roc(points: np.ndarray, of: str = "background") -> Drawing:
     false, true = points
     with figure(3.3, 3.0) as drawn:
         axes = _axes(drawn)
         axes.fill_between(false, true, false, color=POSITIVE, alpha=0.12, linewidth=0)
         axes.plot([0, 1], [0, 1], color=MUTED, linestyle="--", linewidth=1, label="chance")
-        axes.plot(false, true, color=POSITIVE, linewidth=2, label="background", clip_on=False)
+        axes.plot(false, true, color=POSITIVE, linewidth=2, label=of, clip_on=False)
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity")
         axes.legend(loc="lower right", reverse=True)
-        return svg(drawn)
+        return finished(drawn)
 
 
-def by_margin(estimates: list[AucAtMargin]) -> str:
+def by_margin(estimates: list[AucAtMargin]) -> Drawing:
     margins = [each.margin for each in estimates]
     values, lows, highs = zip(*((each.auc, *each.auc_interval) for each in estimates), strict=True)
     with figure(3.6, 3.0) as drawn:
@@ -35,10 +35,10 @@ def by_margin(estimates: list[AucAtMargin]) -> str:
         axes.plot(margins, values, "o-", color=POSITIVE, linewidth=2, clip_on=False)
         axes.set(ylim=(min(0.4, *lows), 1), xlabel="Margin hidden around the lesion", ylabel="AUC")
         axes.set_xticks(margins, [f"{margin:.0%}" for margin in margins])
-        return svg(drawn)
+        return finished(drawn)
 
 
-def routes(columns: list[Column]) -> str:
+def routes(columns: list[Column]) -> Drawing:
     """Each point bears its row's number, since a name may be in any script."""
     with figure(4.0, 3.2) as drawn:
         axes = _axes(drawn)
@@ -54,28 +54,35 @@ def routes(columns: list[Column]) -> str:
         axes.set(
             xlim=(0.48, 1), ylim=(0.48, 1), xlabel="Seen in the images (AUC)", ylabel="Tells the label (AUC)"
         )
-        return svg(drawn)
+        return finished(drawn)
 
 
-def histogram(scores: Histogram) -> str:
+def histogram(scores: Histogram, classes: tuple[str, str]) -> Drawing:
     """Each class's scores, with the threshold above which an image is flagged."""
     edges, threshold = scores.edges, scores.threshold
     with figure(4.2, 2.0) as drawn:
         axes = _axes(drawn)
         for side, colour in enumerate((NEGATIVE, POSITIVE)):
             axes.stairs(scores.shares[side], edges, fill=True, color=colour, alpha=0.25)
-            axes.stairs(scores.shares[side], edges, color=colour, linewidth=1.2 + 0.6 * side)
+            axes.stairs(
+                scores.shares[side],
+                edges,
+                color=colour,
+                linewidth=1.2 + 0.6 * side,
+                label=_legible(classes, side),
+            )
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=1)
         axes.annotate(
             "flagged →", (threshold, 1), (-2, 3), ("data", "axes fraction"), "offset points", color=INK
         )
+        axes.legend(fontsize=8)
         axes.set(xlabel="Score", ylabel="Share of the class")
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        return svg(drawn)
+        return finished(drawn)
 
 
-def drop_against_theta(price: Price) -> str:
+def drop_against_theta(price: Price) -> Drawing:
     thetas = [point.theta for point in price.by_theta]
     value, low, high = np.array(
         [(p.accuracy.value, *p.accuracy.interval) for p in price.by_theta], dtype=float
@@ -96,15 +103,15 @@ def drop_against_theta(price: Price) -> str:
         axes.set(xlabel="θ, the share of images in the biased set", ylabel="drop in accuracy")
         axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.legend()
-        return svg(drawn)
+        return finished(drawn)
 
 
-def ratios(by_side: list[np.ndarray], classes: tuple[str, str]) -> str:
+def ratios(by_side: list[np.ndarray], classes: tuple[str, str]) -> Drawing:
     with figure(4.4, 2.8) as drawn:
         axes = drawn.subplots()
         for side, colour in enumerate((NEGATIVE, POSITIVE)):
             values = np.maximum(by_side[side], 1e-2)
-            label = f"points to {classes[side][:30]}"
+            label = f"points to {_legible(classes, side)}"
             axes.semilogy(np.arange(1, len(values) + 1), values, ".-", color=colour, label=label)
         axes.axhline(1, color=MUTED, linewidth=0.6)
         axes.set(xlabel="k, the direction's rank", ylabel="L")
@@ -112,10 +119,10 @@ def ratios(by_side: list[np.ndarray], classes: tuple[str, str]) -> str:
         axes.yaxis.set_minor_formatter("")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
-        return svg(drawn)
+        return finished(drawn)
 
 
-def losses(by_fold: list[np.ndarray]) -> str:
+def losses(by_fold: list[np.ndarray]) -> Drawing:
     with figure(4.4, 2.8) as drawn:
         axes = drawn.subplots()
         for curve in by_fold:
@@ -123,7 +130,16 @@ def losses(by_fold: list[np.ndarray]) -> str:
             axes.plot(curve.argmin(), curve.min(), "o", color=INK)
         axes.set(xlabel="epoch", ylabel="validation loss")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        return svg(drawn)
+        return finished(drawn)
+
+
+def _legible(classes: tuple[str, str], side: int) -> str:
+    """A class's name, if it is short and the figures' font has its letters."""
+    name = classes[side]
+    fits = (
+        len(name) <= 24 and all(0x20 <= ord(letter) < 0x500 for letter in name) and not name.startswith("_")
+    )
+    return name if fits else ("negative class", "positive class")[side]
 
 
 def _axes(drawn: Figure) -> Axes:

@@ -2,15 +2,20 @@
 
 import base64
 import io
+import shlex
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from sidelong.results.documents import PUBLISH
 from sidelong.version import VERSION
+from sidelong.wording import anchor, spoken
 
 # Blue and orange stay apart for colour-blind readers and in greyscale print.
 NEGATIVE, POSITIVE, INK, MUTED = "#2f6fae", "#d9641e", "#1c2530", "#7b8794"
@@ -19,6 +24,7 @@ _STYLE: Any = {
     "font.size": 9,
     "svg.hashsalt": "sidelong",
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # TrueType, which journals ask for
     "font.family": "sans-serif",
     "text.parse_math": False,  # a label may hold dollar signs
     "axes.spines.top": False,
@@ -39,7 +45,31 @@ _pages.filters["percent"] = lambda share: f"{share:.0%}"
 _pages.filters["thousands"] = "{:,}".format
 _pages.filters["p"] = lambda p: f"{p:.2g}" if p >= 1e-4 else f"{p:.0e}"
 _pages.filters["jpeg"] = lambda content: data_uri("image/jpeg", content)
+_pages.filters["anchor"], _pages.filters["spoken"] = anchor, spoken
+_pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_pages.filters["shell"] = shlex.quote
 _pages.filters["csv"] = lambda content: data_uri("text/csv;charset=utf-8", content)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    svg: bytes
+    pdf: bytes
+
+
+class Page(NamedTuple):
+    html: str
+    files: dict[str, bytes]  # that lie beside it, by their paths
+
+
+def published(template: str, files: dict[str, bytes], **context: Any) -> Page:
+    """The template shows a figure with `keep(name, drawing)`, which also makes files of it."""
+
+    def keep(name: str, drawing: Drawing) -> str:
+        files.update({f"{PUBLISH}/{name}.svg": drawing.svg, f"{PUBLISH}/{name}.pdf": drawing.pdf})
+        return data_uri("image/svg+xml", drawing.svg)  # in an <img>, no text in it can act as markup
+
+    return Page(render(template, keep=keep, **context), files)
 
 
 def render(template: str, **context: Any) -> str:
@@ -48,16 +78,18 @@ def render(template: str, **context: Any) -> str:
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
-    """A figure in the reports' style, sized in inches. Call `svg` before leaving the block."""
+    """A figure in the reports' style, sized in inches. Call `finished` before leaving the block."""
     with mpl.rc_context(_STYLE):
         yield Figure(figsize=(width, height))
 
 
-def svg(drawn: Figure) -> str:
-    """The figure as the `src` of an <img>, where no text in it can act as markup."""
-    buffer = io.BytesIO()
-    drawn.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
-    return data_uri("image/svg+xml", buffer.getvalue())
+def finished(drawn: Figure) -> Drawing:
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks; a browser has its own
+        drawn.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
+        drawn.set_layout_engine("none")  # it has been laid out once
+        drawn.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Drawing(svg.getvalue(), pdf.getvalue())
 
 
 def data_uri(media_type: str, content: bytes) -> str:

@@ -16,12 +16,12 @@ from sidelong.outputs import staged_folder, write_json
 from sidelong.results import documents, saved
 from sidelong.results.documents import REPORT, RESULT
 from sidelong.results.file_lists import FileList
-from sidelong.results.findings import Checked, Findings, Kind, ReportedCue
+from sidelong.results.findings import Checked, Findings, Kind, ReportedCue, TaughtCue
 from sidelong.version import VERSION
 from sidelong.wording import legible
 
 FORMAT = 1
-SPLIT = "split.csv"
+SPLIT, TRAINING = "split.csv", "training.csv"
 _OWN_FOLDER = re.compile(r'(?<=<span class="here">)[^<]*')  # in the commands that a report suggests
 _OTHER_COMPARISONS = re.compile(r"<h2>The other comparisons</h2>.*?</table></div>", re.DOTALL)
 
@@ -45,6 +45,7 @@ class Contents:
     saved: saved.SavedAudit
     lists: dict[str, FileList]  # by their paths in the folder
     page: str
+    files: dict[str, bytes]  # the pictures, and what is fit to publish
 
     def write(self, scratch: Path, out: Path, lists_from: Path | None = None) -> None:
         """Write into `scratch` what will move to `out`. If the images move too, give it as `lists_from`."""
@@ -56,19 +57,21 @@ class Contents:
         saved.save(scratch, self.saved)
         for name, listed in self.lists.items():
             listed.write(scratch / name, ((lists_from or out) / name).parent)
+        documents.write_files(scratch, self.files)
         here = html.escape(legible(shlex.quote(out.as_posix())))
         page = _OWN_FOLDER.sub(lambda _: here, self.page)
         (scratch / REPORT).write_text(page, encoding="utf-8", errors="replace")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        lists = [*folder.glob(SPLIT), *sorted(folder.glob("debiased/*.csv"))]
+        lists = [*folder.glob(SPLIT), *folder.glob(TRAINING), *sorted(folder.glob("debiased/*.csv"))]
         return cls(
             documents.read_json(folder / RESULT, Findings, FORMAT),
             documents.read_images(folder),
             saved.load(folder),
             {path.relative_to(folder).as_posix(): FileList.read(path) for path in lists},
             documents.read_text(folder / REPORT),
+            documents.read_files(folder),
         )
 
     def alone(self) -> Self:
@@ -103,6 +106,11 @@ class AuditResult:
     def images(self) -> pa.Table:
         """The rows of images.csv. `.to_pandas()` gives a DataFrame."""
         return self._contents.images
+
+    @property
+    def taught(self) -> tuple[TaughtCue, ...]:
+        """The cues that a review taught, each with its own finding."""
+        return self._contents.findings.taught or ()
 
     @property
     def checklist(self) -> tuple[Checked, ...]:

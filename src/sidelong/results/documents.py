@@ -17,6 +17,7 @@ from sidelong.outputs import plain, revived, write_csv
 T = TypeVar("T")
 
 REPORT, RESULT, IMAGES = "report.html", "result.json", "images.csv"
+PICTURES, PUBLISH = "pictures", "publish"  # folders
 
 
 class _Head(msgspec.Struct):
@@ -50,6 +51,18 @@ def read_csv(path: Path, needed: Iterable[str]) -> list[list[str]]:
     if not rows or len(set(map(len, rows))) > 1 or not set(needed) <= set(rows[0]):
         raise damaged(path, "columns are missing")
     return rows
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    """What `write_files` wrote. A folder may have been passed on without them."""
+    paths = (path for name in (PICTURES, PUBLISH) for path in sorted(folder.glob(f"{name}/*.*")))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def write_table(path: Path, table: pa.Table) -> None:

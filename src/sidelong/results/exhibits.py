@@ -18,6 +18,7 @@ class Picture:
     marks: list[tuple[str, Box]] = field(default_factory=list)  # the cues that it carries, and where
     tiles: dict[Box, bytes] = field(default_factory=dict)  # close-ups, as JPEG
     jpeg: bytes = b""  # empty if the file can no longer be read
+    large: bytes = b""  # for a file beside the page, where the page itself has it smaller
     width: int = 1
     height: int = 1
 
@@ -88,6 +89,9 @@ class Activation:
 class AuditExhibits:
     headline: str
     detail: str
+    pooled: dict[str, str]  # the labels behind a class's short name
+    skipped: list[tuple[Entry, str]]  # and why
+    all_rows: list[list[object]]  # index, image, frame, region, label, class, score, and the flags as bits
     distance: str  # a sentence on how the signal changes away from the lesion
     warnings: list[str]  # on how the data was read
     roc: np.ndarray | None  # false and true positive rates; None where no test was made
@@ -106,6 +110,15 @@ class AuditExhibits:
     ratios: list[np.ndarray]
     losses: list[np.ndarray]
     activations: list[Activation]
+    review: dict[str, object] = field(default_factory=dict)  # the one that was applied, to build on
+
+
+@dataclass(frozen=True)
+class Commands:
+    """What follows a command's name, or an audit's folder, in the commands that a report suggests."""
+
+    dataset: str  # the source, and the flags that read it
+    audit: str  # the same, with every flag of this audit but --review
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,18 @@ class ReportedCue:
     flagged: dict[str, float] = field(hash=False)  # its share of each class
     nature: Nature = "unclear"
     check: str | None = None  # the item of the checklist that names it, or "source"; otherwise None
+    ruled_out: Literal["anatomy", "dismissed"] | None = None  # by a review
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaughtCue(ReportedCue):
+    """A cue that a person taught, whether or not it passed. Its id is its name."""
+
+    passed: bool
+    finding: str
+    examples: int
+    counter_examples: int
+    tested: int  # images: those of the patients whom the review did not mark
 
 
 @dataclass(frozen=True)
@@ -127,6 +139,9 @@ class Findings(Headline):
     source: str | None = None  # a sentence, where hidden sources differ by class
     route: str | None = None  # a sentence, where a column goes with the label and shows in the images
     attributes: tuple[ReportedCue, ...]
+    taught: tuple[TaughtCue, ...] | None = None
+    review: tuple[str, ...] | None = None  # sentences on what a person changed
+    audit_id: str | None = None  # by which a review names this audit
     checklist: list[Checked] | None = None
     hidden_sources: list[Checked] | None = None  # where the images fall into several
     columns: list[Column] | None = None
@@ -148,6 +163,10 @@ class Findings(Headline):
     @property
     def classes(self) -> tuple[str, str]:
         return self.negative, self.positive
+
+    @property
+    def cues(self) -> tuple[ReportedCue, ...]:
+        return (*self.attributes, *(self.taught or ()))
 
     def links(self, target: str) -> list[Link]:
         return [link for link in self.trace if link.target == target]

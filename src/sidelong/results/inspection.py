@@ -9,6 +9,7 @@ from sidelong.errors import InputError
 from sidelong.io.dataset import Skipped
 from sidelong.outputs import check_folder, staged_folder, write_json
 from sidelong.results.documents import REPORT, RESULT, framed, read_json, read_text
+from sidelong.results.provenance import Provenance
 from sidelong.wording import count, some
 
 FORMAT = 1
@@ -30,12 +31,23 @@ class ClassCount:
 class FormatCount:
     format: str
     files: int
-    smallest: tuple[int, int]  # width and height
+    smallest: tuple[int, int]  # width and height, of the file with the fewest pixels
     largest: tuple[int, int]
+    widths: tuple[int, int] | None = None  # the least and the greatest
+    heights: tuple[int, int] | None = None
 
     def __str__(self) -> str:
-        sizes = (f"{width:,} × {height:,}" for width, height in dict.fromkeys((self.smallest, self.largest)))
-        return f"{count(self.files, f'{self.format} file')} of {' to '.join(sizes)} pixels"
+        files = count(self.files, f"{self.format} file")
+        widths, heights = (
+            self.widths or (self.smallest[0], self.largest[0]),
+            self.heights or (self.smallest[1], self.largest[1]),
+        )
+        across, down = (
+            " to ".join(f"{side:,}" for side in dict.fromkeys(ends)) for ends in (widths, heights)
+        )
+        if " " in across + down:
+            return f"{files}, {across} pixels wide and {down} high"
+        return f"{files} of {across} × {down} pixels"
 
 
 @dataclass(frozen=True)
@@ -61,13 +73,14 @@ class Inspection:
     notes: tuple[str, ...]  # the decisions taken in reading
     skipped: tuple[Skipped, ...]
     _page: str = field(default="", compare=False)
+    provenance: Provenance | None = None
 
     @property
     def summary(self) -> str:
         images = sum(each.images for each in self.classes)
         asked = some((f"{positive} against {negative}" for positive, negative in self.comparisons), 3)
         outcome = f"An audit would compare {asked}." if asked else "The labels give nothing to compare yet."
-        return f"{count(images, 'image')} can be used. {outcome}"
+        return f"{count(images, 'image')} can be read. {outcome}"
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html and inspection.json into a new or empty folder."""

@@ -10,6 +10,7 @@ from sidelong.results import cimnist, inspection
 from sidelong.results.audit import FORMAT, AuditResult
 from sidelong.results.challenge import ChallengeResult
 from sidelong.results.clean import CleanResult
+from sidelong.results.compare import CompareResult
 from sidelong.results.documents import RESULT, read_json
 from sidelong.results.rules import RulesResult
 from sidelong.results.screen import ScreenResult
@@ -24,6 +25,7 @@ class _Telltales:
     digits: Any = None
     to_score: Any = None
     remaining: Any = None
+    sharing: Any = None
 
 
 def load(
@@ -33,6 +35,7 @@ def load(
     | ScreenResult
     | ChallengeResult
     | CleanResult
+    | CompareResult
     | RulesResult
     | inspection.Inspection
     | cimnist.CiMnistResult
@@ -56,6 +59,8 @@ def load(
         return RulesResult._read(folder)
     if keys.to_score is not None:
         return ChallengeResult._read(folder)
+    if keys.sharing is not None:
+        return CompareResult._read(folder)
     if keys.remaining is not None:
         return CleanResult._read(folder)
     return ScreenResult._read(folder) if keys.verdict is None else AuditResult._read(folder)

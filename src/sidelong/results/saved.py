@@ -15,6 +15,7 @@ from sidelong.stats.prevalence import Rate
 from sidelong.version import VERSION
 
 FORMAT = 1
+SIGNATURES = "signatures"  # among the fitted arrays, unless the audit is older than they are
 FOLDER, _ABOUT, _ARRAYS = "saved", "audit.json", "fitted.safetensors"
 
 # dropped: tiles that touch a hidden region are left out.
@@ -69,6 +70,14 @@ class SavedCue:
     conditions: tuple[Condition, ...] = ()  # of a cue from the checklist; all must hold
     fitted_as: Annotated[int, Meta(ge=0)] | None = None  # its place among the method's cues, if not its own
     nature: Nature | None = None  # None where the audit did not say
+    taught: bool = False  # by a review; its id is then its name
+    refitted: bool = False  # a fit to a review's marks is added to its score; a taught cue has no other
+    ruled_out: bool = False  # by a review, as anatomy or as no cue at all
+
+    @property
+    def blind(self) -> bool:
+        """Whether a method's own search found it."""
+        return not (self.conditions or self.taught)
 
 
 @dataclass(frozen=True)
@@ -111,7 +120,7 @@ def load(path: Path) -> SavedAudit:
         )
     saved, seal = read_json(folder / _ABOUT, SavedAudit, FORMAT), read_json(folder / _ABOUT, _Seal, FORMAT)
     for at, cue in enumerate(saved.cues):
-        if cue.id != f"a{at + 1}":
+        if cue.id != f"a{at + 1}" and not cue.taught:
             raise damaged(folder / _ABOUT, f"expected 'a{at + 1}' at `$.cues[{at}].id`")
     try:
         arrays = (folder / _ARRAYS).read_bytes()

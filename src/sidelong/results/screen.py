@@ -11,6 +11,7 @@ from sidelong.io.dataset import Skipped
 from sidelong.outputs import staged_folder, write_json
 from sidelong.results import documents
 from sidelong.results.documents import REPORT, RESULT
+from sidelong.results.provenance import Provenance
 from sidelong.stats.prevalence import Change
 from sidelong.version import VERSION
 
@@ -35,6 +36,13 @@ class ScreenedCue:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """What the new images share with those that the audit was fitted on."""
+
+    images: int | None = None  # None where the audit is too old to tell
+
+
+@dataclass(frozen=True)
 class Screened:
     """result.json, but for the number of images."""
 
@@ -45,6 +53,9 @@ class Screened:
     attributes: tuple[ScreenedCue, ...]
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    overlap: Seen = field(default=Seen(), kw_only=True)
+    audited: tuple[str, ...] = field(default=(), kw_only=True)  # the new images that it counts
+    provenance: Provenance | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, repr=False)

@@ -188,3 +188,13 @@ def test_deep_images_are_shown_on_the_audits_scale(phantoms, tiny_backbone, tmp_
     audited = sidelong.audit(table, backbone=tiny_backbone)
     alone, together = (sidelong.screen(audited, part).images["score"][0] for part in (table[:1], table))
     assert alone == together
+
+
+def test_images_that_the_audit_was_fitted_on_are_counted(phantom_audit, phantoms, tmp_path):
+    write_phantoms(tmp_path / "new", patients=6, seed=9)
+    scans = [Image.open(phantoms.parent / f"scans/00{number}.png") for number in range(3)]
+    scans[0].save(tmp_path / "new/scans/same.png")
+    scans[1].resize((240, 192)).save(tmp_path / "new/scans/smaller.jpg", quality=85)
+    scans[2].transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "new/scans/flipped.png")
+    result = sidelong.screen(phantom_audit, tmp_path / "new" / "scans", no_images=True)
+    assert result.overlap.images == 3 and set(result.audited) == {"same.png", "smaller.jpg", "flipped.png"}

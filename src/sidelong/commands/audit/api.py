@@ -22,6 +22,7 @@ def audit(
     adjust: Names = (),
     balance: Names = (),
     predictions: Any = None,
+    review: Any = None,
     no_images: bool = False,
     seed: int = 0,
     image: str | None = None,
@@ -74,6 +75,8 @@ def audit(
             whatever the verdict.
         predictions: A table of your model's held-out scores (columns image and score), to see what the bias
             costs it.
+        review: A person's corrections and examples: the file that the report saves, or a table with the
+            columns image, cue and has.
         no_images: Leave every picture of a patient out of the report, for sharing.
         seed: The same input and seed give the same result.
         image: The column of image paths, if it is not called image; or a template such as 'files/{id}.jpg'.

@@ -1,4 +1,4 @@
-"""The manifests that an audit hands back: a leak-free split, and the debiased sets."""
+"""The manifests that an audit hands back: a leak-free split, the debiased sets, and one to train on."""
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sidelong.copies import leak_free_split, units
+from sidelong.copies import Leaks, leak_free_split, units
 from sidelong.cost.remedies import WEIGHTED, Remedies
 from sidelong.hiding.case import Case
 from sidelong.io.load import SLICE_POSITION
 from sidelong.io.sample import mask_files
 from sidelong.io.sources.headers import FILE_FACTS
+from sidelong.methods.protocol import Cue, cue_ids
 from sidelong.results.file_lists import FileList, Row
 
 _OWN = ("image", "label", "mask", "group", "split")
@@ -28,10 +29,7 @@ def split(case: Case, seed: int) -> FileList:
 def debiased(case: Case, remedies: Remedies) -> dict[str, FileList]:
     """A file goes into a subset if most of its audited images do."""
     header, every = _files(case, case.dataset.splits, but=[_WEIGHT])
-    place = np.full(len(case.dataset.samples), -1)
-    place[case.rows] = np.arange(len(case))
-    files = [(images, row) for samples, row in every if (images := [i for i in place[samples] if i >= 0])]
-    lists = {}
+    files, lists = _audited(case, every), {}
     for name, weights in remedies.weights.items():
         if name == WEIGHTED:
             rows = [replace(row, rest=[*row.rest, round(float(weights[i[0]]), 6)]) for i, row in files]
@@ -39,6 +37,40 @@ def debiased(case: Case, remedies: Remedies) -> dict[str, FileList]:
         else:
             lists[name] = FileList(header, [row for i, row in files if 2 * weights[i].sum() > len(i)])
     return lists
+
+
+def training(
+    case: Case, split: FileList, leaks: Leaks, remedies: Remedies | None, cues: list[Cue]
+) -> FileList:
+    """The audited files with their split, weight and flags. The user's own split is kept unless it leaks."""
+    ids = [f"{name}_flag" for name in cue_ids(cues)]
+    own = case.dataset.splits and not (leaks.groups_across_splits or leaks.copies_across_splits)
+    fresh = {row.image: row.rest[1] for row in split.rows}
+    splits = (
+        case.dataset.splits if own else [fresh[sample.path.absolute()] for sample in case.dataset.samples]
+    )
+    header, every = _files(case, splits, but=[_WEIGHT, *ids])
+    weights = remedies.weights.get(WEIGHTED) if remedies else None
+    flags = np.column_stack([np.zeros((len(case), 0), int), *(cue.flags for cue in cues)])
+    rows = [
+        replace(
+            row,
+            rest=[
+                *row.rest,
+                1.0 if weights is None else round(float(weights[images[0]]), 6),
+                *flags[images].max(axis=0).tolist(),
+            ],
+        )
+        for images, row in _audited(case, every)
+    ]
+    return FileList([*header, _WEIGHT, *ids], rows)
+
+
+def _audited(case: Case, files: list[tuple[list[int], Row]]) -> list[tuple[list[int], Row]]:
+    """The files that took part, each with its images in place of its samples."""
+    place = np.full(len(case.dataset.samples), -1)
+    place[case.rows] = np.arange(len(case))
+    return [(images, row) for samples, row in files if (images := [i for i in place[samples] if i >= 0])]
 
 
 def _files(

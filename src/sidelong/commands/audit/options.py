@@ -47,6 +47,7 @@ class AuditOptions(RunOptions):
     seed: int = 0
     no_images: bool = False
     predictions: Path | None = None
+    review: Path | None = None
     mil: bool = False
     published: bool = False
     epochs: int = 30

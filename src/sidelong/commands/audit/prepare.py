@@ -1,6 +1,7 @@
 """From a dataset to a `Case` for each comparison."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,7 +49,8 @@ def check_sizes(dataset: Dataset) -> None:
         )
 
 
-def survey_dataset(dataset: Dataset, extractor: Extractor) -> Surveyed:
+def survey_dataset(dataset: Dataset, extractor: Extractor, files: Sequence[object] = ()) -> Surveyed:
+    """`files` tell the samples' files apart, where their names do not."""
     images, reasons = extractor.describe(
         [Job(*pair) for pair in zip(dataset.samples, dataset.lesions, strict=True)]
     )
@@ -62,7 +64,8 @@ def survey_dataset(dataset: Dataset, extractor: Extractor) -> Surveyed:
     readable = np.setdiff1d(np.arange(len(dataset.samples)), list(reasons))
     groups = [readable[group].tolist() for group in copies.find_copies(images.thumbnail, len(images))]
     # Neighbouring slices or frames of one file are alike by nature.
-    groups = [group for group in groups if len({dataset.samples[row].name for row in group}) > 1]
+    files = files or [sample.name for sample in dataset.samples]
+    groups = [group for group in groups if len({files[row] for row in group}) > 1]
     return Surveyed(dataset, images, readable, reasons, groups, copies.units(dataset.groups, groups))
 
 

@@ -1,27 +1,24 @@
 """From the working state of one comparison to the plain records that outlive it."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from sidelong.commands.audit import training
+from sidelong.commands.audit.examining import Examined
 from sidelong.commands.audit.options import AuditOptions
-from sidelong.cost.assess import Cost
-from sidelong.explain import Explanation, power
+from sidelong.copies.signatures import signatures
+from sidelong.explain import power
 from sidelong.explain.design import design_sentence
 from sidelong.explain.routes import route_sentence
-from sidelong.explain.verdict import Verdict
 from sidelong.hiding.case import Case
-from sidelong.known.checklist import Checklist
 from sidelong.known.records import records, sources_sentence
 from sidelong.methods import unmasked
-from sidelong.methods.protocol import Analysis, cue_id
+from sidelong.methods.protocol import cue_id
 from sidelong.results.documents import as_stored
-from sidelong.results.findings import Auc, AucAtMargin, Findings, NamedLeaks, ReportedCue
-from sidelong.results.provenance import Provenance
-from sidelong.results.saved import SavedAudit, SavedClass, SavedCue, SavedFeatures, SavedTiling
-from sidelong.stats.auc import Estimate
+from sidelong.results.findings import Auc, AucAtMargin, Findings, NamedLeaks, ReportedCue, TaughtCue
+from sidelong.results.saved import SIGNATURES, SavedAudit, SavedClass, SavedCue, SavedFeatures, SavedTiling
 from sidelong.stats.metrics import METRICS
 from sidelong.stats.prevalence import Rate
 
@@ -32,26 +29,9 @@ _HIDING = {
 _UNMATCHED = "tiles that touch an image's own lesion are dropped, as published"
 
 
-@dataclass(frozen=True)
-class Examined:
-    """One comparison, while its images and their features are still at hand."""
-
-    options: AuditOptions
-    source: str
-    case: Case
-    analysis: Analysis
-    origins: list[int]  # where each of its blind cues stood among the method's own
-    checklist: Checklist
-    verdict: Verdict
-    by_margin: list[tuple[float, Estimate]]
-    explanation: Explanation
-    cost: Cost
-    provenance: Provenance
-    again: str  # the source and the flags that read it, for a command that follows
-
-
 def findings(examined: Examined) -> Findings:
     case, analysis, explanation = examined.case, examined.analysis, examined.explanation
+    reviewed = examined.reviewed
     auc, split, cost, leaks = analysis.auc, analysis.split_auc, examined.cost, explanation.leaks
 
     def named(sets: list[list[int]]) -> list[list[str]]:
@@ -66,7 +46,7 @@ def findings(examined: Examined) -> Findings:
         auc=auc.value,
         auc_interval=(auc.low, auc.high),
         p_value=analysis.p_value,
-        summary=f"{examined.verdict.sentence} {examined.verdict.detail}",
+        summary=examined.verdict.summary,
         images={name: (case.study.y == y).sum() for y, name in enumerate(case.classes)},
         patients={name: case.study.patients(y) for y, name in enumerate(case.classes)},
         lesions=case.background.mode,
@@ -77,9 +57,12 @@ def findings(examined: Examined) -> Findings:
         ],
         weakest_cue=power.weakest_cue(case),
         design=design_sentence(case, np.random.default_rng(examined.options.seed)),
-        source=sources_sentence(sources),
+        source=sources_sentence(sources, case.names),
         route=route_sentence(explanation.columns),
-        attributes=tuple(_cue(examined, at) for at in range(len(analysis.cues))),
+        attributes=tuple(_cue(examined, at) for at in range(len(analysis.cues)) if at not in reviewed.taught),
+        taught=tuple(_taught(examined, at) for at in reviewed.taught) or None,
+        review=tuple(reviewed.changes) or None,
+        audit_id=examined.searched.id,
         checklist=checked or None,
         hidden_sources=sources or None,
         columns=explanation.columns or None,
@@ -97,7 +80,7 @@ def findings(examined: Examined) -> Findings:
         ),
         notes=tuple(case.notes),
         settings=_settings(case, examined.options),
-        provenance=examined.provenance,
+        provenance=examined.searched.run.provenance,
     )
     return as_stored(found)
 
@@ -105,16 +88,24 @@ def findings(examined: Examined) -> Findings:
 def saved_audit(examined: Examined) -> SavedAudit:
     case, cues, describer = examined.case, examined.analysis.cues, examined.case.images.extractor.describer
     sides, units = [case.study.y == side for side in (0, 1)], case.study.units
-    origins = dict(zip((at for at, cue in enumerate(cues) if not cue.known), examined.origins, strict=True))
-    blind = [cues[at] for at in origins]
+    found, lessons = examined.searched.analysis.cues, examined.reviewed.lessons
+    origins = dict(
+        zip((at for at, cue in enumerate(found) if not cue.known), examined.searched.origins, strict=True)
+    )
+    blind = [found[at] for at in origins]
     twins = unmasked.fit(case.images, case.study, blind) if case.background.mode != "border" else {}
+    fitted = examined.analysis.fitted | twins
+    for at, lesson in lessons.items():
+        fitted |= lesson.arrays(at)
+    if fitted:
+        fitted[SIGNATURES] = signatures(map(case.images.thumbnail, range(len(case))))
 
     def saved_cue(at: int) -> SavedCue:
         cue, what = cues[at], examined.explanation.descriptions[at].what
         negative, positive = (Rate.of(cue.flags[side], units[side]) for side in sides)
         rate = Rate.of(cue.flags, units)
         return SavedCue(
-            cue_id(at),
+            cue.name or cue_id(at),
             1 if cue.side else 0,
             cue.local,
             cue.threshold,
@@ -124,10 +115,13 @@ def saved_audit(examined: Examined) -> SavedAudit:
             cue.known.conditions if cue.known else (),
             origins.get(at),
             examined.explanation.descriptions[at].nature,
+            taught=bool(cue.name),
+            refitted=at in lessons,
+            ruled_out=bool(_ruled_out(examined, at)),
         )
 
     return SavedAudit(
-        source=examined.source,
+        source=examined.searched.run.priced.source,
         method=examined.options.method,
         network=examined.options.backbone,
         classes=[
@@ -145,26 +139,44 @@ def saved_audit(examined: Examined) -> SavedAudit:
         lesions=case.background.mode,
         margin=examined.options.margin,
         cues=list(map(saved_cue, range(len(cues)))),
-        fitted=examined.analysis.fitted | twins,
+        fitted=fitted,
     )
 
 
 def _cue(examined: Examined, at: int) -> ReportedCue:
     cue, description = examined.analysis.cues[at], examined.explanation.descriptions[at]
     return ReportedCue(
-        id=cue_id(at),
+        id=cue.name or cue_id(at),
         points_to=examined.case.classes[cue.side],
         p_value=cue.p_value,
         description=description.sentence,
         kind=description.kind,
         place=description.place,
-        sources=tuple(examined.explanation.trace.sources(cue_id(at))),
+        sources=tuple(examined.explanation.trace.sources(cue.name or cue_id(at))),
         local=cue.local,
         threshold=cue.threshold,
         flagged=dict(zip(examined.case.classes, description.shares, strict=True)),
         nature=description.nature,
         check=description.check,
+        ruled_out=_ruled_out(examined, at),
     )
+
+
+def _taught(examined: Examined, at: int) -> TaughtCue:
+    own = examined.reviewed.taught[at]
+    return TaughtCue(
+        **vars(_cue(examined, at)),
+        passed=own.passed,
+        finding=own.finding,
+        examples=int(own.marked.has.sum()),
+        counter_examples=int((~own.marked.has).sum()),
+        tested=own.tested,
+    )
+
+
+def _ruled_out(examined: Examined, at: int) -> Literal["anatomy", "dismissed"] | None:
+    opinion = examined.reviewed.opinions.get(examined.analysis.cues[at].name or cue_id(at))
+    return opinion.ruling if opinion and opinion.ruling != "artefact" else None
 
 
 def _settings(case: Case, options: AuditOptions) -> dict[str, str]:

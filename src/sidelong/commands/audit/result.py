@@ -4,13 +4,17 @@ import posixpath
 from dataclasses import fields, replace
 
 from sidelong.commands.audit import file_lists, recording
-from sidelong.commands.audit.recording import Examined
+from sidelong.commands.audit.examining import Examined
+from sidelong.exhibits.album import key_of
 from sidelong.exhibits.audit import exhibits
+from sidelong.exhibits.coco import coco
 from sidelong.exhibits.scores_table import scores_table
 from sidelong.progress import announce
 from sidelong.report.images import audit_page
-from sidelong.results.audit import SPLIT, AuditResult, Contents
-from sidelong.results.documents import REPORT
+from sidelong.report.page import Page
+from sidelong.results.audit import SPLIT, TRAINING, AuditResult, Contents
+from sidelong.results.documents import PUBLISH, REPORT
+from sidelong.results.exhibits import AuditExhibits
 from sidelong.results.findings import Comparison, Findings, Headline
 from sidelong.wording import slug
 
@@ -35,13 +39,19 @@ def result_of(examined: list[Examined]) -> AuditResult:
         ]
         images = scores_table(case.images, case.dataset, case.rows, analysis.scores, analysis.cues)
         lists = {SPLIT: split} | (file_lists.debiased(case, remedies) if remedies else {})
-        contents.append(
-            Contents(findings, images, recording.saved_audit(each), lists, page(each, findings, others))
-        )
+        lists[TRAINING] = file_lists.training(case, split, each.explanation.leaks, remedies, analysis.cues)
+        html, files = page(each, findings, others)
+        files[f"{PUBLISH}/boxes.coco.json"] = coco(case, images, findings.cues)
+        contents.append(Contents(findings, images, recording.saved_audit(each), lists, html, files))
     return AuditResult._of(*contents)
 
 
-def page(examined: Examined, findings: Findings, others: list[tuple[str, Findings]]) -> str:
+def page(examined: Examined, findings: Findings, others: list[tuple[str, Findings]]) -> Page:
+    return audit_page(findings, exhibits_of(examined), examined.searched.run.commands, others)
+
+
+def exhibits_of(examined: Examined) -> AuditExhibits:
+    opinions = examined.reviewed.opinions.items()
     shown = exhibits(
         examined.case,
         examined.analysis,
@@ -52,7 +62,12 @@ def page(examined: Examined, findings: Findings, others: list[tuple[str, Finding
         pictured=not examined.options.no_images,
         matched=not examined.options.published,
     )
-    return audit_page(findings, shown, examined.again, others)
+    samples = examined.case.dataset.samples
+    earlier = [
+        [cue, *key_of(samples[row]), int(has)] for cue, own in opinions for row, has in own.marks.items()
+    ]
+    rulings = {cue: {"name": own.name or "", "nature": own.ruling or ""} for cue, own in opinions}
+    return replace(shown, review={"marks": earlier, "cues": rulings})
 
 
 def _urgency(examined: Examined) -> tuple[int, float, float]:

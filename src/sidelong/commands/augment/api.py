@@ -46,11 +46,8 @@ def augment(
     )
     with opening.extractor_for(opened.saved, options) as extractor:
         plan = treatment(opened, asked, extractor, at_hand.samples if at_hand else None)
-    left = [
-        f"{cue} is left as it is. {why}"
-        for cue, why in plan.untreated.items()
-        if not asked or int(cue[1:]) - 1 in asked
-    ]
+    unwanted = {cue.id for at, cue in enumerate(opened.saved.cues) if asked and at not in asked}
+    left = [f"{cue} is left as it is. {why}" for cue, why in plan.untreated.items() if cue not in unwanted]
     idle = [] if plan.edits else ["No cue is treated, so this transform changes nothing."]
     for sentence in (*plan.warnings, *plan.notes, *left, *idle):
         warnings.warn(sentence.replace("--cues ", "cues="), stacklevel=2)

@@ -8,7 +8,6 @@ from sidelong.commands.challenge.trial import Trial
 from sidelong.exhibits.album import display_name
 from sidelong.exhibits.versions import side_by_side
 from sidelong.features.describer import painted
-from sidelong.methods.protocol import cue_id
 from sidelong.results.challenge import PAIR_COLUMNS
 from sidelong.results.exhibits import SideBySide
 
@@ -18,7 +17,7 @@ _PAIRS, _PAIRS_IN_ALL, _HIDDEN = 6, 36, 4
 def table(trial: Trial, scored: dict[int, Scored], labels: list[str], groups: list[str]) -> pa.Table:
     rows = [
         (
-            *(display_name(trial.images.sample(image)), labels[image], groups[image], cue_id(at)),
+            *(display_name(trial.images.sample(image)), labels[image], groups[image], trial.id_of(at)),
             "removed" if own.had[pair] else "added",
             *(float(scores[pair]) for scores in (own.original, own.edited, own.sham)),
             *(int(own.borne_out[pair]), int(own.counted[pair])),
@@ -34,7 +33,7 @@ def table(trial: Trial, scored: dict[int, Scored], labels: list[str], groups: li
 def largest(trial: Trial, scored: dict[int, Scored], labels: list[str]) -> dict[str, list[SideBySide]]:
     shown: dict[str, list[SideBySide]] = {}
     for at, own in scored.items():
-        shown[cue_id(at)] = []
+        shown[trial.id_of(at)] = []
         order = np.argsort(-np.abs(own.raw), kind="stable")
         for pair in order[own.counted[order]][: max(2, min(_PAIRS, _PAIRS_IN_ALL // len(scored)))]:
             image = own.images[pair]
@@ -45,7 +44,7 @@ def largest(trial: Trial, scored: dict[int, Scored], labels: list[str]) -> dict[
                     f"Cue {'removed' if own.had[pair] else 'added'}: {own.edited[pair]:.2f}": flipped.edited,
                     f"Sham: {own.sham[pair]:.2f}": flipped.sham,
                 }
-                shown[cue_id(at)].append(
+                shown[trial.id_of(at)].append(
                     side_by_side(trial.images.sample(image), labels[image], versions, flipped.box)
                 )
     return shown

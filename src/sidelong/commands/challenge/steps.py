@@ -38,7 +38,9 @@ def run(
 ) -> ChallengeResult:
     opened = opening.open_audit(audit)
     saved = opened.saved
-    wanted = opening.chosen_cues(saved, options.cues) or list(range(len(saved.cues)))
+    wanted = opening.chosen_cues(saved, options.cues) or [
+        at for at, cue in enumerate(saved.cues) if not cue.ruled_out
+    ]
     if out is not None:
         check_folder(out, paths_among(audit, source, options.scores))
     elif options.model is None and options.scores is None:

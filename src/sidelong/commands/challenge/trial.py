@@ -44,6 +44,9 @@ class Trial:
     hidden: dict[int, np.ndarray]  # for some of the images, the region to paint over
     seed: int
 
+    def id_of(self, at: int) -> str:
+        return self.learned[at].detector.cue.id
+
     def flipped(self, image: int, at: int, pixels: np.ndarray) -> Flipped | None:
         has = bool(self.cues[at].scores[image] > self.cues[at].threshold)
         return self.learned[at].edit.flipped(pixels, has, chance(pixels, self.seed, at))

@@ -80,7 +80,8 @@ def rest(
     rows, sentences, columns = np.flatnonzero(study.y >= 0), [], []
     for old, cue in zip(saved.cues, cues, strict=True):
         rates = [Rate.of(cue.flags[study.y == side], study.units[study.y == side]) for side in (0, 1)]
-        if prevalence.change(rates[0], rates[1], ALPHA / len(cues)) in ("more_common", "less_common"):
+        change = prevalence.change(rates[0], rates[1], ALPHA / len(cues))
+        if change in ("more_common", "less_common") and not old.ruled_out:
             sentences.append(f"{old.id} still goes with the label: {old.description}.")
             columns.append((cue.scores[rows], cue.flags[rows]))
     if fresh and fresh.verdict == "found":

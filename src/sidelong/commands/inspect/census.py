@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from sidelong.commands.provenance import digest
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import Preview
 from sidelong.results.inspection import ClassCount, FormatCount
@@ -42,8 +43,23 @@ def formats(preview: Preview) -> tuple[FormatCount, ...]:
         header = preview.files[name].header
         sizes[header.format].append((header.width, header.height))
     return tuple(
-        FormatCount(name, len(own), min(own, key=math.prod), max(own, key=math.prod))
+        FormatCount(
+            name,
+            len(own),
+            min(own, key=math.prod),
+            max(own, key=math.prod),
+            *((min(each), max(each)) for each in zip(*own, strict=True)),
+        )
         for name, own in sorted(sizes.items())
+    )
+
+
+def headers_digest(preview: Preview) -> str:
+    """Of what an inspection reads: each image's header, label and patient, and not its pixels."""
+    dataset = preview.dataset
+    return digest(
+        repr((preview.files[sample.name].header, sample.frame, sample.region, label, group))
+        for sample, label, group in zip(dataset.samples, dataset.labels, dataset.groups, strict=True)
     )
 
 

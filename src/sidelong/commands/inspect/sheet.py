@@ -21,9 +21,9 @@ from sidelong.progress import track
 from sidelong.results.inspection import Picture
 from sidelong.wording import some
 
-_SIDE = 320
+_SIDE = 720
 _MOST_FILES, _MOST_LARGE_FILES, _MOST_OF_A_CLASS, _MOST_CLASSES = 36, 8, 12, 12
-_LESION, _TILE = (255, 140, 30), (90, 200, 255)
+_LESION, _TILE = (92, 200, 255), (255, 255, 255)  # the lesion is blue in an audit too
 
 
 def draw(preview: Preview, options: InspectOptions) -> tuple[list[Picture], list[Skipped]]:
@@ -123,14 +123,14 @@ def _drawn(pixels: np.ndarray, mask: np.ndarray | None, boxes: np.ndarray) -> by
     image = tiles.to_image(pixels).resize((width, height), reducing_gap=2).convert("RGB")
     pen = ImageDraw.Draw(image, "RGBA")
     for box in (boxes * (width - 1, height - 1, width - 1, height - 1)).round().tolist():
-        pen.rectangle(box, outline=(*_TILE, 190))
+        pen.rectangle(box, outline=(*_TILE, 170), width=2)
     if mask is not None:
         inside = Image.fromarray(resized(mask, height, width).astype(np.uint8) * np.uint8(255))
-        edge = np.asarray(inside.filter(ImageFilter.MaxFilter(3))) != np.asarray(
+        edge = np.asarray(inside.filter(ImageFilter.MaxFilter(5))) != np.asarray(
             inside.filter(ImageFilter.MinFilter(3))
         )
         opacity = np.where(edge, 255, np.asarray(inside) // 6).astype(np.uint8)
         image.paste(_LESION, mask=Image.fromarray(opacity))
     buffer = BytesIO()
-    image.save(buffer, "JPEG", quality=85, subsampling=0)
+    image.save(buffer, "JPEG", quality=75)
     return buffer.getvalue()

@@ -7,6 +7,7 @@ from typing import Any
 from sidelong.commands.given import name_of, paths_among
 from sidelong.commands.inspect import census, sheet
 from sidelong.commands.inspect.options import InspectOptions
+from sidelong.commands.provenance import argument, dataset_name, flags, provenance
 from sidelong.io.load import preview_dataset
 from sidelong.report.images import inspection_page
 from sidelong.results.inspection import Inspection, check_destination
@@ -18,6 +19,7 @@ def run(source: Any, out: Path | None, options: InspectOptions) -> Inspection:
     preview = preview_dataset(source, options)
     dataset = preview.dataset
     pictures, unreadable = sheet.draw(preview, options)
+    words = ["inspect", argument(source, "MANIFEST"), *flags(options, InspectOptions())]
     result = Inspection(
         source=name_of(source),
         classes=census.classes(dataset),
@@ -27,6 +29,9 @@ def run(source: Any, out: Path | None, options: InspectOptions) -> Inspection:
         problems=(*census.problems(preview), *sheet.problems(pictures)),
         notes=tuple(note for note in dataset.notes if note not in dataset.warnings),
         skipped=(*dataset.skipped, *unreadable),
+        provenance=provenance(
+            dataset_name(source), census.headers_digest(preview), None, words, ("numpy", "pillow")
+        ),
     )
     result = replace(result, _page=inspection_page(result, [] if options.no_images else pictures))
     if out is not None:

@@ -38,6 +38,8 @@ def treatment(
             doubtful += [] if artefact else [cue.id]
         elif at in lessons.lacking:
             untreated[cue.id] = lessons.lacking[at]
+        elif cue.ruled_out and not asked:
+            untreated[cue.id] = "A review ruled it out."
         elif asked:
             untreated[cue.id] = "It was not among the cues that were chosen."
         else:

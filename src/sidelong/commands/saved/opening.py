@@ -55,7 +55,8 @@ def extractor_for(saved: SavedAudit, options: SavedOptions) -> Iterator[Extracto
 def chosen_cues(saved: SavedAudit, asked: Sequence[str]) -> list[int]:
     """The places of the cues that --cues names."""
     places = {cue.id.casefold(): at for at, cue in enumerate(saved.cues)}
-    names = [name.strip().casefold() for text in asked for name in text.split(",") if name.strip()]
+    given = (name for text in asked for name in ([text] if text.casefold() in places else text.split(",")))
+    names = [name.strip().casefold() for name in given if name.strip()]
     for name in names:
         if name not in places:
             known = some((cue.id for cue in saved.cues), 20) or "none"

@@ -10,7 +10,7 @@ from sidelong.results.screen import Screened, ScreenedCue
 from sidelong.stats import auc, prevalence
 from sidelong.stats.prevalence import Rate
 from sidelong.stats.study import FEWEST_PATIENTS, Study
-from sidelong.wording import count, some
+from sidelong.wording import count, some, spoken
 
 _CHANGES = {
     "more_common": "is more common here",
@@ -61,7 +61,8 @@ def _compared(audit: SavedAudit, saved: SavedCue, flags: np.ndarray, study: Stud
         f"{saved.rate.share:.0%} in the audit."
     )
     if goes_with:
-        summary += f" It {'still' if goes_with == names[saved.side] else 'now'} goes with {goes_with}."
+        said = spoken((names[0], names[1]))[names.index(goes_with)]
+        summary += f" It {'still' if goes_with == names[saved.side] else 'now'} goes with {said}."
     elif leaning == "similar":
         summary += " Here it is about as common in both classes."
     return ScreenedCue(

@@ -1,15 +1,19 @@
 """The steps of a screening: open the audit, read, describe, hide as it did, score, and compare."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sidelong import copies
-from sidelong.commands.given import Location, name_of, paths_among
+from sidelong.commands.given import Location, paths_among
+from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
 from sidelong.commands.saved.options import SavedOptions
 from sidelong.commands.screen.comparing import compare
+from sidelong.copies import signatures
+from sidelong.exhibits.album import display_name
 from sidelong.exhibits.scores_table import scores_table
 from sidelong.exhibits.screen import carriers
 from sidelong.features.described import Described, Extractor
@@ -21,8 +25,8 @@ from sidelong.known.scoring import hide, lesions_in_view, score
 from sidelong.outputs import check_folder
 from sidelong.report.images import screen_page
 from sidelong.results.audit import AuditResult
-from sidelong.results.saved import SavedAudit
-from sidelong.results.screen import ScreenResult
+from sidelong.results.saved import SIGNATURES, SavedAudit
+from sidelong.results.screen import ScreenResult, Seen
 from sidelong.stats.study import Study
 from sidelong.wording import count, some
 
@@ -39,13 +43,28 @@ def run(audit: Location | AuditResult, source: Any, out: Path | None, options: S
     study = Study(sides[rows], copies.units(dataset.groups, [])[rows])
     notes = [*dataset.notes, *_cautions(dataset, sides, saved, hidden.images)]
     found = compare(saved, study, scores, cues, skipped, notes)
+    known = _known(saved, hidden.images)
+    words = [
+        "screen",
+        argument(audit, "AUDIT"),
+        argument(source, "MANIFEST"),
+        *flags(options, SavedOptions()),
+    ]
+    made = provenance(dataset_name(source), images_digest(dataset, rows, hidden.images.seen), None, words)
+    found = replace(
+        found,
+        summary=f"{found.summary} {_overlap(known)}",
+        overlap=Seen(None if known is None else int(known.sum())),
+        audited=()
+        if known is None
+        else tuple(display_name(hidden.images.sample(at)) for at in np.flatnonzero(known).tolist()),
+        provenance=made,
+    )
     shown = carriers(
         hidden.images, [dataset.labels[row] for row in rows], study.units, [] if options.no_images else cues
     )
     images = scores_table(hidden.images, dataset, rows, scores, cues)
-    result = ScreenResult(
-        **vars(found), images=images, _page=screen_page(name_of(source), found, saved, *shown)
-    )
+    result = ScreenResult(**vars(found), images=images, _page=screen_page(found, saved, *shown))
     if out is not None:
         result.save(out)
     return result
@@ -67,6 +86,21 @@ def _usable(
         )
     skipped = opening.left_out(dataset, reasons, len(dataset.samples))
     return hidden.take(usable), rows[usable], skipped
+
+
+def _known(saved: SavedAudit, images: Described) -> np.ndarray | None:
+    if SIGNATURES not in saved.fitted:
+        return None
+    pictures = ((images.thumbnail(image), seen.shape) for image, seen in enumerate(images.seen))
+    return signatures.among(saved.fitted[SIGNATURES], pictures)
+
+
+def _overlap(known: np.ndarray | None) -> str:
+    if known is None:
+        return "This audit is too old to tell whether it was fitted on any of them."
+    if not known.any():
+        return "The audit was fitted on none of them."
+    return f"The audit was fitted on {known.sum():,} of them, so they are not an independent test."
 
 
 def _cautions(dataset: Dataset, sides: np.ndarray, saved: SavedAudit, images: Described) -> list[str]:

@@ -6,7 +6,7 @@ from statistics import mean
 
 from matplotlib.patches import FancyArrowPatch
 
-from sidelong.report.page import INK, MUTED, POSITIVE, figure, svg
+from sidelong.report.page import INK, MUTED, POSITIVE, data_uri, figure, finished
 
 Arcs = Sequence[tuple[str, str]]
 
@@ -47,7 +47,7 @@ def network_picture(arcs: Arcs, target: str) -> str:
                 color=POSITIVE if target in (parent, child) else MUTED,
             )
             axes.add_patch(arrow)
-        return svg(drawn)
+        return data_uri("image/svg+xml", finished(drawn).svg)
 
 
 def _layout(arcs: Arcs, target: str) -> dict[str, tuple[float, float]]:

@@ -1,0 +1,1 @@
+"""`sidelong compare`: how do two datasets differ, and what do they share?"""
