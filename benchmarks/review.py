@@ -24,7 +24,6 @@ from sidelong.features.thumbnails import thumbnail
 from sidelong.features.tiles import Tiling
 from sidelong.io.formats.raster import RasterSample
 from sidelong.known import taught
-from sidelong.stats.ridge import Standardised
 
 app = cyclopts.App(help=__doc__)
 TRAITS = {
@@ -44,7 +43,7 @@ def columns(source, data):
         images, _ = extractor.describe(
             [Job(RasterSample(name=str(each.path), path=each.path)) for each in pictures]
         )
-        return pictures, Standardised.of(taught.columns(images))
+        return pictures, taught.Ranked.of(taught.columns(images))
 
 
 @app.command
@@ -63,7 +62,7 @@ def teaching(data: Path, *, draws: int = 20):
 def _rounds(scaled, has, y, rng):
     def scores(rows):
         lesson, _ = taught.Lesson.fit(scaled, rows, has[rows].astype(float), y[rows])
-        return lesson.model(scaled.values * scaled.spread + scaled.mean)
+        return scaled.values @ lesson.weights + lesson.offset
 
     def ranked(rows):
         found = scores(rows)

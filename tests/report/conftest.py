@@ -85,5 +85,6 @@ def cut_off():
     """Gives the elements of a page whose content is out of view to the right."""
     return lambda page: page.evaluate(
         """[document.documentElement, ...document.querySelectorAll(".scroll")]
-        .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.innerText.slice(0, 40))"""
+        .filter((each) => each.scrollWidth > each.clientWidth + 1)
+        .map((each) => each.innerText.slice(0, 40))"""
     )

@@ -52,12 +52,15 @@ def find_copies(read: Read, count: int) -> list[list[int]]:
                 distances, crops = best_crops(sketches[row], sketches[near])
                 _link(read, groups, image, read(image), images[near], distances, crops)
                 limit = max(_STANDS_OUT * np.median(distances), _CLOSE)
-                for other, way in best_turns(sketches[row], sketches[turned[row]], limit):
+                for at, way in best_turns(sketches[row], sketches[turned[row]], limit):
+                    if groups.connected(image, int(images[other := turned[row, at]])):
+                        continue
                     # Turned, it is compared among the other's own neighbours, which share that one's frame.
-                    near = np.setdiff1d(np.append(neighbours[turned[row, other]], turned[row, other]), row)
-                    if not groups.connected(image, int(images[turned[row, other]])):
-                        found = best_crops(turn(sketches[row], way), sketches[near])
-                        _link(read, groups, image, turn(read(image), way), images[near], *found)
+                    near = np.setdiff1d(np.append(neighbours[other], other), row)
+                    found = best_crops(turn(sketches[row], way), sketches[near])
+                    _link(read, groups, image, turn(read(image), way), images[near], *found)
+                    if not groups.connected(image, int(images[other])):
+                        break
     return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
 
 

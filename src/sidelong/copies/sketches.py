@@ -13,7 +13,6 @@ WAVES = 12  # cosines along each axis of a descriptor
 # The spans of an axis that are tried, as (start, end). Beyond 0 and 1, this image is the cropped one.
 _CUTS = (-0.1, -0.05, 0.0, 0.05, 0.1)
 _SPANS = np.array([(start, 1 - end) for start, end in product(_CUTS, _CUTS)])
-_MOST_TURNS = 3  # that are looked at closely for one image
 _WHOLE = len(_SPANS) // 2
 
 
@@ -65,9 +64,7 @@ def best_turns(one: np.ndarray, others: np.ndarray, limit: float) -> list[tuple[
     """Those of the others that one sketch comes within `limit` of, once it is turned; and the way."""
     distances = 1 - describe(others) @ describe(np.stack([turn(one, way) for way in range(8)])).T
     ways, least = distances.argmin(axis=1), distances.min(axis=1)
-    return [
-        (int(at), int(ways[at])) for at in np.argsort(least)[:_MOST_TURNS] if ways[at] and least[at] <= limit
-    ]
+    return [(int(at), int(ways[at])) for at in np.argsort(least) if ways[at] and least[at] <= limit]
 
 
 def best_crops(one: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -36,7 +36,11 @@ class SizeEdit:
         return Flipped(_at_size(pixels, rng.choice(_sizes(self.shapes[not has]))), sham)
 
     def levelled(self, canvas: Canvas, rng: np.random.Generator) -> tuple[Canvas, Done]:
-        pixels = _at_size(canvas.pixels, self._common)
+        """A larger image goes by way of the smaller group's size, and so loses what those have lost."""
+        pixels, smaller = canvas.pixels, min(np.median(_sizes(each)) for each in self.shapes)
+        if _SHRINK**0.5 * (pixels.shape[0] * pixels.shape[1]) ** 0.5 > smaller:
+            pixels = _at_size(pixels, smaller)
+        pixels = _at_size(pixels, self._common)
         return canvas.resized(pixels), Done("resized", f"to {pixels.shape[1]} × {pixels.shape[0]}")
 
     def scrambled(self, canvas: Canvas, rng: np.random.Generator) -> Canvas:

@@ -17,6 +17,7 @@ from sidelong.edits.pixels import chance, levels
 from sidelong.edits.protocol import Edit, Examples
 from sidelong.edits.storage import CompressionEdit, InversionEdit
 from sidelong.features.marks import KINDS
+from sidelong.features.properties.rim import NOISE
 
 FEWEST = 3  # images with the cue, and without it
 _TRIED = 12  # of each
@@ -24,7 +25,7 @@ _WORKS = 0.6  # of the edits, for the detector to bear out
 _FAR_ENOUGH = 0.5  # of the way from one group's typical score to the other's
 _DRAWN, _SOME = 0.9, 0.15  # of the carriers
 _PLAINLY = 2.5  # standard errors by which a property must differ to be tried
-_MOST_PROPERTIES = 3
+_MOST_PROPERTIES = 4
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def _candidates(detector: Detector, examples: Examples) -> Iterator[Edit | None]
     """The likeliest first. Each is learned only if those before it failed."""
     if measures := dict.fromkeys(condition.measure for condition in detector.cue.conditions):
         yield from (_named(measure, detector, examples) for measure in measures)
+        yield from _properties(examples) if measures.keys() & set(NOISE) else ()
         return
     if detector.cue.local:
         yield from _marks(detector, examples)
@@ -93,7 +95,7 @@ def _named(measure: str, detector: Detector, examples: Examples) -> Edit | None:
             return ShapeEdit(examples.both(lambda pixels: pixels.shape[:2]))
         case "colour":
             return PropertyEdit(properties.COLOUR, examples.both(properties.COLOUR.level))
-    return next(_properties(examples), None)
+    return None
 
 
 def _marks(detector: Detector, examples: Examples) -> Iterator[Edit | None]:

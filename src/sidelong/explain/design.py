@@ -39,7 +39,7 @@ def design_sentence(case: Case, rng: np.random.Generator) -> str | None:
 def _facts(case: Case) -> dict[str, np.ndarray]:
     """A value for each image, under a phrase that takes the means of the positives and of the negatives."""
     samples = [case.images.sample(image) for image in range(len(case))]
-    files = np.unique([sample.name for sample in samples], return_inverse=True)[1]
+    files = np.unique([str(sample.path) for sample in samples], return_inverse=True)[1]
     depths = np.ones(len(case))
     np.maximum.at(depths, files, [1 + (sample.frame or 0) for sample in samples])
     units = case.study.units

@@ -14,10 +14,9 @@ from sidelong.methods.protocol import Cue, cue_id
 from sidelong.progress import announce
 from sidelong.review.reading import Opinion, Review
 from sidelong.review.teaching import Marked, Taught, corrected, teach
-from sidelong.stats.ridge import Standardised
 from sidelong.wording import count, quoted, some
 
-_SCALED_BY = 2000  # images, besides the marked ones
+_RANKED_AMONG = 2000  # images, besides the marked ones
 _RULINGS = {
     "artefact": "was called an artefact, so sidelong clean treats it",
     "anatomy": "was called anatomy, so no weights, sets or edits act on it",
@@ -106,13 +105,13 @@ def _marked(case: Case, opinions: dict[str, Opinion], rng: np.random.Generator) 
         for name, opinion in opinions.items()
     }
     marked = np.array([image for own in marks.values() for image in own], int)
-    rows = np.union1d(rng.permutation(len(case))[:_SCALED_BY], marked)
-    scaled = Standardised.of(taught.columns(case.images.take(rows)))
+    rows = np.union1d(rng.permutation(len(case))[:_RANKED_AMONG], marked)
+    ranked = taught.Ranked.of(taught.columns(case.images.take(rows)))
     return {
         name: Marked(
             np.array(list(own), int),
             np.array(list(own.values()), bool),
-            scaled,
+            ranked,
             np.searchsorted(rows, list(own)),
         )
         for name, own in marks.items()

@@ -7,11 +7,10 @@ import numpy as np
 from sidelong.explain import places
 from sidelong.explain.descriptions import Description, how_common, relative_boxes, spaced
 from sidelong.hiding.case import Case
-from sidelong.known.taught import Lesson
+from sidelong.known.taught import Lesson, Ranked
 from sidelong.methods.protocol import ALPHA, Cue
 from sidelong.stats.permutation import column_p
 from sidelong.stats.prevalence import Rate, difference
-from sidelong.stats.ridge import Standardised
 from sidelong.stats.study import FEWEST_PATIENTS
 
 _MOST_FITTED = 2000  # marked images
@@ -28,13 +27,13 @@ _LEAKS = (
 class Marked:
     images: np.ndarray
     has: np.ndarray
-    scaled: Standardised  # the columns of some images, the marked ones among them
+    ranked: Ranked  # the columns of some images, the marked ones among them
     rows: np.ndarray  # where those stand in it
 
     def fit(self, target: np.ndarray, y: np.ndarray) -> tuple[Lesson, np.ndarray, np.ndarray]:
         """Also which of the marks were used, and their held-out scores."""
         used = np.random.default_rng(0).permutation(len(target))[:_MOST_FITTED]
-        lesson, held_out = Lesson.fit(self.scaled, self.rows[used], target[used], y[self.images[used]])
+        lesson, held_out = Lesson.fit(self.ranked, self.rows[used], target[used], y[self.images[used]])
         return lesson, used, held_out
 
 
@@ -104,7 +103,7 @@ def teach(name: str, case: Case, marked: Marked, family: int, rng: np.random.Gen
 
 
 def _untaught(name: str, case: Case, marked: Marked) -> Taught:
-    lesson = Lesson(marked.scaled.model(np.zeros(len(marked.scaled.mean))))
+    lesson = Lesson(marked.ranked.knots, np.zeros(marked.ranked.knots.shape[1]), 0.0)
     scores, boxes = lesson.scores(case.images)
     cue = _overridden(Cue(1, 1.0, True, scores, 0.5, boxes, name=name, counts=False), marked, 0.5)
     finding = (

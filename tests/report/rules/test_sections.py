@@ -35,7 +35,7 @@ def test_a_network_is_drawn_and_names_stay_text(table):
     page = rules_page(sidelong.rules(table, "y", model="pc"))
     assert "data:image/svg+xml" in page
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert page.count("<script") == 1
     assert all(address.startswith(("#", "data:")) for address in re.findall(r'(?:src|href)="([^"]*)', page))
 
 

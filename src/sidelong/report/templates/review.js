@@ -59,7 +59,12 @@
     row.querySelector("strong").textContent = name && name !== cue ? `${cue}: ${name}` : cue;
     row.querySelector("button").addEventListener("click", () => start(cue));
     row.querySelector("button").disabled = !document.querySelector(".store");
-    row.addEventListener("change", ({ target }) => change((list) => list.push({ cue, ruling: { [target.name]: target.value.trim() } })));
+    row.addEventListener("input", ({ target }) =>
+      change((list) => {
+        const typing = target.name === "name" && list.at(-1)?.cue === cue && list.at(-1).ruling?.name !== undefined;
+        list.splice(list.length - typing, 1, { cue, ruling: { [target.name]: target.value } });
+      }),
+    );
     document.getElementById("rulings").append(row);
     return row;
   };
@@ -69,7 +74,7 @@
     for (const [cue, row] of rulings) if (!cues.has(cue) && rulings.delete(cue)) row.remove();
     for (const [cue, own] of cues) {
       const row = rulings.get(cue) ?? rulings.set(cue, rulingFor(cue)).get(cue);
-      row.querySelector("input").value = own.name;
+      if (row.querySelector("input").value !== own.name) row.querySelector("input").value = own.name;
       row.querySelector("select").value = own.nature;
       row.querySelector("span").textContent = tally(own);
     }
@@ -81,7 +86,7 @@
 
   const rowsOf = (cues) =>
     [...cues].flatMap(([cue, { name, nature, marks }]) => [
-      ...(name || nature ? [["", "", "", cue, "", name, nature]] : []),
+      ...(name.trim() || nature ? [["", "", "", cue, "", name, nature]] : []),
       ...[...marks].map(([key, has]) => [...JSON.parse(key), cue, has, "", ""]),
     ]);
 
