@@ -90,7 +90,7 @@ class Lesson:
 
 
 def columns(images: Described) -> np.ndarray:
-    """Each image's pooled tiles, the upper quartile of its tiles, for what lies in several, and its measures."""
+    """Each image's pooled tiles; their upper quartile, for what lies in several; and its measures."""
     bags = map(unmasked.whole(images).__getitem__, range(len(images)))
     tiles = [np.append(pool(bag), np.sort(bag.features, axis=0)[3 * len(bag.features) // 4]) for bag in bags]
     return np.hstack([tiles, images.measures().values])
