@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 import sidelong
 from sidelong.cli.terminal import say
 from sidelong.errors import InputError
-from sidelong.wording import some
+from sidelong.wording import count, some
 
 if TYPE_CHECKING:
     from sidelong.results.rules import RulesResult
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 _SHOWN = 12  # of each kind of line; the report has the rest
 _everyday = Parameter(group=Group("Everyday flags", sort_key=0))
-_reading = Parameter(group=Group("How columns are read", sort_key=1))
-_deciding = Parameter(group=Group("How rules are decided", sort_key=2))
+_censored = Parameter(group=Group("Censored outcomes", sort_key=1))
+_reading = Parameter(group=Group("How columns are read", sort_key=2))
+_deciding = Parameter(group=Group("How rules are decided", sort_key=3))
 _signed = Parameter(allow_leading_hyphen=True)
 
 
@@ -31,6 +32,10 @@ def rules(
     out: Annotated[Path, _everyday],
     positive: Annotated[str | None, _everyday, _signed] = None,
     group: Annotated[str | None, _everyday] = None,
+    time: Annotated[str | None, _censored] = None,
+    horizon: Annotated[float | None, _censored] = None,
+    competing: Annotated[list[str] | None, _censored, _signed] = None,
+    split: Annotated[str | None, _everyday] = None,
     adjust: Annotated[list[str] | None, _everyday, Parameter(consume_multiple=True)] = None,
     expect: Annotated[Path | None, _everyday] = None,
     sheet: Annotated[str | None, _reading] = None,
@@ -53,9 +58,13 @@ def rules(
     Args:
         table: A CSV, workbook, Parquet, SAS, SPSS or Stata file, or a Bayesian network in a .bif file.
         target: The column of outcomes.
-        out: The folder for report.html, rules.csv and result.json.
+        out: The folder for report.html, result.json and the tables.
         positive: The value of the target to set against all others.
         group: The column that names each row's patient.
+        time: The column of follow-up times. The target then says whether the event was seen.
+        horizon: The time by which risks are given. By default, when a third are still followed.
+        competing: A value of the target that names a competing event. Repeat for each.
+        split: The column that says which rows are for training and which for testing.
         adjust: Columns to hold fixed, as in age,sex; with none named, all. Also writes constraints.json.
         expect: A table of known directions, with the columns variable and direction (+, - or 0).
         sheet: The sheet of a workbook, by its name or its place from 1, or the file in a zip.
@@ -81,6 +90,10 @@ def rules(
         sheet=sheet,
         positive=positive,
         group=group,
+        time=time,
+        horizon=horizon,
+        competing=competing or (),
+        split=split,
         adjust=False if adjust is None else adjust or True,
         expect=expect,
         order=_by_column(order, bare_is_column=True),
@@ -121,12 +134,25 @@ def _bins(column: str, values: list[str]) -> Any:
 
 def _summarise(result: "RulesResult") -> None:
     _section("Warnings", list(result.warnings), "yellow")
-    found = [*result.rules, *result.undirected]
+    _section("Possible leaks", [f"{leak.reason} {leak.question}" for leak in result.leaks], "yellow")
+    if followed := result.follow_up:
+        say(
+            f"\nRisks are {followed.estimator} estimates by {followed.column} = {followed.horizon:g}"
+            f"{', which --horizon changes' * followed.by_default}. The event is {result.target.name} = "
+            f"{result.target.levels[1]}, seen in {count(followed.events, 'row')}."
+        )
+    found = sorted(
+        [*result.rules, *result.undirected], key=lambda rule: (not rule.on_both_scales, -rule.size)
+    )
+    firm = [rule for rule in found if rule.firm is not False]
     if not found:
         say(f"\nNo rule was found for {result.target.name}.", "bold")
-    _section("Monotonic rules", [_line(rule) for rule in result.rules if rule.kind == "monotonic"])
-    _section("Synergies", [_line(rule) for rule in result.rules if rule.kind == "synergy"])
-    _section("Findings with no direction", [_line(rule) for rule in result.undirected])
+    _section("Monotonic rules", [_line(rule) for rule in firm if rule.kind == "monotonic"])
+    _section("Synergies", [_line(rule) for rule in firm if rule.kind == "synergy"])
+    _section("Findings with no direction", [_line(rule) for rule in firm if not rule.direction])
+    _section(
+        "Seldom found again in parts of the table", [_line(rule) for rule in found if rule.firm is False]
+    )
     if found and result.rows and result.q is None:
         say("\nNo test decided these rules, so some may be chance. Check each one's q-value.", "yellow")
     if agreement := result.agreement:
@@ -148,7 +174,7 @@ def _line(rule: "Rule") -> str:
         evidence += " Not on the odds scale."
     if rule.adjusted and rule.adjusted.verdict != "holds":
         evidence += f" After adjustment: {rule.adjusted.verdict}."
-    return rule.sentence + evidence
+    return f"{rule.sentence}{evidence} {rule.caveat}".strip()
 
 
 def _section(title: str, lines: list[str], style: str | None = None) -> None:

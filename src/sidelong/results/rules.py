@@ -9,8 +9,18 @@ from typing import Any
 
 from sidelong.errors import InputError
 from sidelong.outputs import staged_folder, write_csv, write_json
-from sidelong.results.documents import REPORT, framed, read_json, read_text
-from sidelong.results.rules_records import FEW_WHOLE_NUMBERS, Agreement, Column, Rejected, Rule
+from sidelong.results.documents import REPORT, framed, read_files, read_json, read_text, write_files
+from sidelong.results.provenance import Provenance
+from sidelong.results.rules_paper import Ratios, TableOne
+from sidelong.results.rules_records import (
+    FEW_WHOLE_NUMBERS,
+    Agreement,
+    Column,
+    Followed,
+    Leak,
+    Rejected,
+    Rule,
+)
 from sidelong.wording import name_key, quoted, some
 
 FORMAT = 1
@@ -35,15 +45,22 @@ class RulesResult:
     agreement: Agreement | None = None
     network: tuple[tuple[str, str], ...] | None = None  # arcs, from parent to child
     warnings: tuple[str, ...] = ()  # flags that match nothing, and damage to the file
+    leaks: tuple[Leak, ...] = ()
+    follow_up: Followed | None = None  # with `time`
+    table_one: TableOne | None = None
+    ratios: Ratios | None = None
+    provenance: Provenance | None = None
     _page: str = field(default="", compare=False)
+    _files: dict[str, bytes] = field(default_factory=dict, compare=False)
 
     def constraints(
         self, features: Iterable[str] | None = None, *, regression: bool = False
     ) -> dict[str, int]:
         """1, -1 or 0 for each of `features`, in their order; by default, for each column used.
 
-        A column is constrained only if its monotonic rule holds after adjustment. Pass the dict as
-        scikit-learn's `monotonic_cst` or XGBoost's `monotone_constraints`, and its values as LightGBM's.
+        A column is constrained only if its monotonic rule holds after adjustment, and is shown over
+        the column's whole range. Pass the dict as scikit-learn's `monotonic_cst` or XGBoost's
+        `monotone_constraints`, and its values as LightGBM's.
 
         Args:
             features: The model's columns. One that the table lacks gets 0, with a warning.
@@ -62,6 +79,7 @@ class RulesResult:
             rule.variables[0]: 1 if rule.direction == "+" else -1
             for rule in self.rules
             if rule.kind == "monotonic" and rule.adjusted and rule.adjusted.verdict == "holds"
+            if rule.throughout is not False
         }
         if features is None:
             features = [column.name for column in self.columns if column.kind != "unused"]
@@ -96,24 +114,31 @@ class RulesResult:
             own.insert(
                 0, f"Whole numbers were taken as ordered in {some(coded, 20)}. For codes, use --nominal."
             )
+        if self.follow_up and (crossed := list(self.follow_up.crossings)):
+            own.append(
+                f"Hazards cross for {some(crossed, 20)}: the levels that fare worse early fare better later. "
+                "A risk at one horizon, or one hazard ratio, tells only part of that."
+            )
         if self.adjusted_for and self._has_classes:
             own.append(f"constraints.json is for a regressor only. {self._no_classifier}")
         return [*self.warnings, *self.notes, *own]
 
     def save(self, out: str | os.PathLike[str]) -> None:
-        """Write report.html, rules.csv and result.json, and constraints.json if the rules were adjusted."""
-        found = {key: value for key, value in asdict(self).items() if key != "_page"}
+        """Write report.html, rules.csv, result.json and publish/, and constraints.json after adjustment."""
+        found = {key: value for key, value in asdict(self).items() if not key.startswith("_")}
         with staged_folder(Path(out)) as folder:
             (folder / REPORT).write_text(self._page, encoding="utf-8")
             write_json(folder / "result.json", {"format": FORMAT, **found})
             write_csv(folder / "rules.csv", _HEADER, map(_row, self.rules + self.undirected))
+            write_files(folder, self._files)
             if self.adjusted_for:
                 write_json(folder / "constraints.json", self._constraints_file())
 
     @classmethod
     def _read(cls, folder: Path) -> "RulesResult":
-        """The result that `save` wrote. Its other two files follow from result.json."""
-        return replace(read_json(folder / "result.json", cls, FORMAT), _page=read_text(folder / REPORT))
+        """The result that `save` wrote. Its rules.csv and constraints.json follow from result.json."""
+        found = read_json(folder / "result.json", cls, FORMAT)
+        return replace(found, _page=read_text(folder / REPORT), _files=read_files(folder))
 
     def _constraints_file(self) -> dict[str, Any]:
         signs = self.constraints(regression=True)
@@ -132,7 +157,9 @@ class RulesResult:
         return framed(self._page)
 
     def __repr__(self) -> str:
-        sentences = "".join(f"\n  {rule.sentence}" for rule in (self.rules + self.undirected)[:20])
+        lines = [leak.reason for leak in self.leaks]
+        lines += [f"{rule.sentence} {rule.caveat}".strip() for rule in self.rules + self.undirected]
+        sentences = "".join(f"\n  {line}" for line in lines[:20])
         return f"<RulesResult for {self.target.name!r}, rules: {len(self.rules)}{sentences}>"
 
 
@@ -142,6 +169,7 @@ _HEADER = (
     *("odds_ratio", "odds_low", "odds_high"),
     *("adjusted_effect", "adjusted_low", "adjusted_high", "adjusted_verdict"),
     *("sentence", "warnings"),
+    *("comparable_effect", "firm", "throughout", "holds_from", "holds_to", "leak"),
 )
 
 
@@ -153,4 +181,5 @@ def _row(rule: Rule) -> list[Any]:
         *(rule.odds_ratio, *(rule.odds_interval or blank)),
         *((adjusted.effect, *(adjusted.interval or blank), adjusted.verdict) if adjusted else [None] * 4),
         *(rule.sentence, " ".join(rule.warnings)),
+        *(rule.comparable_effect, rule.firm, rule.throughout, *(rule.holds_over or blank), rule.leak),
     ]

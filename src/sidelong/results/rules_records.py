@@ -7,6 +7,7 @@ RuleKind = Literal["monotonic", "non_monotonic", "association", "synergy"]
 Interval = tuple[float, float]
 AdjustedVerdict = Literal["holds", "uncertain", "vanishes", "reverses"]
 ExpectedVerdict = Literal["agrees", "contradicts", "not_found", "not_monotonic", "no_order"]
+LeakKind = Literal["gives_away", "missingness", "identifier", "date", "row_order", "repeated_rows", "split"]
 # "binary" is two values with no known order. A rule on it names both, so their order says nothing.
 Kind = Literal["ordinal", "binary", "nominal", "unused"]
 
@@ -30,9 +31,50 @@ class Risk:
     """The chance of the rule's outcome at one level, or at one pair of levels."""
 
     levels: tuple[str, ...]
-    risk: float | None  # None where no row has these levels
+    risk: float | None  # None where no row has these levels, or too few were followed to the horizon
     interval: Interval | None = None  # 95%
     n: float | None = None  # rows, or patients where rows are grouped
+    at_least: float | None = None  # the risk when the level's follow-up ended, if that was before the horizon
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The risk over time in one group. It steps up at each time, and ends with the last patient at risk."""
+
+    label: str
+    times: tuple[float, ...]
+    risks: tuple[float, ...]
+    at_risk: tuple[int, ...]  # at the times that `Followed.marks` lists
+
+
+@dataclass(frozen=True)
+class Followed:
+    """How a censored outcome was read."""
+
+    column: str
+    horizon: float
+    by_default: bool
+    estimator: str
+    events: int  # this and the next two count rows, over the whole of follow-up
+    competing_events: int
+    censored: int
+    competing: tuple[str, ...]
+    risk: float  # everyone's, by the horizon
+    interval: Interval
+    marks: tuple[float, ...]
+    longest: float
+    crossings: dict[str, float]  # for each column whose hazards cross, about when
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Something that a model could learn from this table, and perhaps should not."""
+
+    column: str  # or "(row order)" or "(repeated rows)"
+    kind: LeakKind
+    reason: str  # the evidence
+    question: str  # the likely cause, which only the user can confirm
+    p_value: float | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +110,18 @@ class Rule:
     odds_interval: Interval | None = None
     adjusted: Adjusted | None = None
     warnings: tuple[str, ...] = ()
+    comparable_effect: float | None = None  # between the top and the bottom quarter of the rows
+    firm: bool | None = None  # whether it is found again in most folds
+    throughout: bool | None = None  # whether a monotonic rule is shown over the column's whole range
+    holds_over: tuple[str, str] | None = None  # the lowest and highest values over which it is shown
+    caveat: str = ""  # what must be said wherever the sentence is
+    leak: bool = False  # whether one of its columns may give the target away
+    curves: tuple[Curve, ...] = ()
+
+    @property
+    def size(self) -> float:
+        """What rules are ranked by."""
+        return abs(self.effect if self.comparable_effect is None else self.comparable_effect)
 
     @property
     def on_both_scales(self) -> bool:

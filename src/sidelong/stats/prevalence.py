@@ -39,7 +39,8 @@ def difference(before: Rate, after: Rate, level: float = 0.05) -> tuple[float, f
         return -1.0, 1.0
     # Wilson's interval depends on z and n only through z² / n.
     sizes = np.array([before.independent, after.independent]) * (Z95 / ndtri(level / 2)) ** 2
-    return contrast_interval(np.array([before.share, after.share]), sizes, np.array([-1, 1]))
+    shares = np.array([before.share, after.share])
+    return contrast_interval(shares, *wilson(shares, sizes), np.array([-1, 1]))
 
 
 def change(before: Rate, after: Rate, level: float) -> Change:

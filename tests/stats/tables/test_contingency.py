@@ -36,7 +36,8 @@ def test_association_with_an_ordered_target_is_kruskal_wallis():
 
 def test_intervals_match_their_published_values():
     assert wilson(np.array(81 / 263), np.array(263)) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-    difference = contrast_interval(np.array([56 / 70, 48 / 80]), np.array([70, 80]), np.array([1, -1]))
+    risks = np.array([56 / 70, 48 / 80])
+    difference = contrast_interval(risks, *wilson(risks, np.array([70, 80])), np.array([1, -1]))
     assert difference == pytest.approx((0.0524, 0.3339), abs=1e-4)
 
 

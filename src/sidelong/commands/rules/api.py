@@ -3,11 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from sidelong.commands.rules.recording import recorded
+from sidelong.commands.rules.steps import from_cohort
 from sidelong.errors import InputError
 from sidelong.io.tables.table import Table, read_table
 from sidelong.outputs import check_folder
@@ -15,14 +18,12 @@ from sidelong.progress import announce
 from sidelong.report.rules.sections import rules_page
 from sidelong.results.rules import RulesResult
 from sidelong.stats.tables.quake import Limits
-from sidelong.tabular.deciding.counts import Counts
 from sidelong.tabular.models import engine
-from sidelong.tabular.reading.choices import Choices, listed, named, read_choices
-from sidelong.tabular.reading.cohort import Cohort, prepare
-from sidelong.tabular.reading.variables import Variable
-from sidelong.tabular.stating.adjust import MAX_ROWS, Adjuster
+from sidelong.tabular.reading.choices import listed, read_choices
+from sidelong.tabular.reading.cohort import prepare
+from sidelong.tabular.reading.follow_up import Timing
 from sidelong.tabular.stating.assemble import assemble
-from sidelong.tabular.stating.expectations import Known, read_expectations
+from sidelong.tabular.stating.expectations import read_expectations
 
 
 def rules(
@@ -34,6 +35,10 @@ def rules(
     sheet: str | int | None = None,
     positive: str | float | None = None,
     group: str | None = None,
+    time: str | None = None,
+    horizon: float | None = None,
+    competing: str | float | Sequence[str | float] = (),
+    split: str | None = None,
     adjust: bool | str | Sequence[str] = False,
     expect: Any = None,
     order: Mapping[str, Sequence[Any]] | None = None,
@@ -55,13 +60,18 @@ def rules(
         table: A CSV, workbook, Parquet, SAS, SPSS or Stata file, which may be compressed; a DataFrame; or a
             Bayesian network in a .bif file.
         target: The column of outcomes.
-        out: A folder for report.html, rules.csv and result.json. Without it nothing is written.
+        out: A folder for report.html, result.json and the tables. Without it nothing is written.
         model: "counts" tests each rule. "pc" and "score" learn a network, and "raw" takes the counts as
             they are; these three decide by slack and threshold alone, as does a fitted classifier.
         sheet: The sheet of a workbook, by its name or its place from 1, or the file in a zip.
         positive: The value of the target to set against all others.
         group: The column that names each row's patient.
-        adjust: Columns to hold fixed in each rule's adjusted effect, or True for all.
+        time: The column of follow-up times. The target then says whether the event was seen.
+        horizon: The time by which risks are given, in that column's unit. By default it is the time at which
+            a third of the patients are still followed, rounded down.
+        competing: Values of the target that name an event after which the one of interest cannot happen.
+        split: The column that says which rows are for training and which for testing.
+        adjust: Columns to hold fixed in each rule's adjusted effect and in each ratio, or True for all.
         expect: Known directions, as {"bmi": "+"} or a table with the columns variable and direction.
         order: Each column's values from lowest to highest.
         nominal: Columns whose values have no order.
@@ -80,10 +90,12 @@ def rules(
     Raises:
         InputError: The table or an option cannot be used.
     """
+    given = dict(locals())
     limits = Limits(monotonic_slack, synergy_slack, monotonic_threshold, synergy_threshold)
     search = engine.Search(limits, q, synergy, seed)
     model = model.strip().lower() if isinstance(model, str) else model
     _check_options(model, search)
+    _check_timing(time, horizon, listed(competing), model)
     if out is not None:
         check_folder(
             Path(out), [Path(path) for path in (table, expect) if isinstance(path, str | os.PathLike)]
@@ -94,8 +106,11 @@ def rules(
     if is_network:
         from sidelong.tabular.models.bayesian import read_bif
 
-        if group or adjust or sheet or model != "counts":
-            raise InputError(f"{table} is a network, so --group, --adjust, --sheet and --model do not apply.")
+        if group or adjust or sheet or time or split or model != "counts":
+            raise InputError(
+                f"{table} is a network, so --group, --adjust, --sheet, --time, --split and --model do not "
+                "apply."
+            )
         net, states = read_bif(Path(table))
         data = Table(pa.table(dict.fromkeys(states, pa.nulls(0))), str(table))
     else:
@@ -112,52 +127,27 @@ def rules(
         found = engine.from_bif(Path(table), net, states, target, choices, search)
         result = assemble(found, Path(table).name, known)
     else:
-        cohort = prepare(data, target, data.column(group) if group else None, choices)
-        result = _from_cohort(cohort, model, search, choices, adjust, known)
+        group, time, split = (data.column(name) if name else None for name in (group, time, split))
+        others = tuple(str(value).strip() for value in listed(competing))
+        timing = Timing(time, horizon and float(horizon), others) if time else None
+        cohort = prepare(data, target, group, choices, timing, split)
+        result = from_cohort(cohort, model, search, choices, adjust, known)
     announce("Writing the report")
-    result = replace(result, _page=rules_page(result))
+    result = replace(result, provenance=recorded(given, rules.__kwdefaults__ or {}, data))
+    page = rules_page(result)
+    result = replace(result, _page=page.html, _files=page.files)
     if out is not None:
         result.save(out)
     return result
 
 
-def _from_cohort(
-    cohort: Cohort, model: Any, search: engine.Search, choices: Choices, adjust: Any, known: Known | None
-) -> RulesResult:
-    counts = Counts(cohort.target, cohort.patients, search.seed)
-    rows, notes = len(counts.folds), list(cohort.notes)
-    covariates = _covariates(cohort, adjust)
-    if covariates and not isinstance(model, str):
-        raise InputError("A classifier's rules already hold its other columns fixed. Leave adjust out.")
-    adjuster = Adjuster(counts, covariates, search.seed) if covariates else None
-    if adjuster and rows > MAX_ROWS:
-        notes.append(f"Adjusted effects come from a random sample of about {MAX_ROWS:,} rows.")
-    if isinstance(model, str):
-        found = engine.from_rows(cohort, counts, model, search)
-    else:
-        found = engine.from_classifier(cohort, model, choices, search)
-    result = assemble(found, Path(cohort.table.name).name, known, adjuster)
-    return replace(
-        result,
-        q=search.q if found.model == "counts" else None,
-        rows=rows,
-        patients=None if cohort.patients is None else int(cohort.patients.max()) + 1,
-        notes=(*notes, *result.notes),
-        warnings=tuple(cohort.warnings),
-        adjusted_for=tuple(variable.name for variable in covariates),
-    )
-
-
-def _covariates(cohort: Cohort, adjust: Any) -> list[Variable]:
-    if adjust is True or (listed(adjust) == ["all"] and not cohort.table.find("all")):
-        return cohort.variables
-    usable = {variable.name: variable for variable in cohort.variables}
-    names = named(adjust or None, cohort.table.column)
-    for name in names:
-        if name not in usable:
-            reason = next((column.decision for column in cohort.columns if column.name == name), "the target")
-            raise InputError(f"Rules cannot be adjusted for {name!r} ({reason}).")
-    return [usable[name] for name in names]
+def _check_timing(time: str | None, horizon: Any, competing: list[Any], model: Any) -> None:
+    if not time and (horizon is not None or competing):
+        raise InputError("--horizon and --competing need --time, which names the column of follow-up times.")
+    if time and model != "counts":
+        raise InputError("Only the default model allows for censoring. Leave --model out, or --time.")
+    if horizon is not None and not (isinstance(horizon, Real) and float(horizon) > 0):
+        raise InputError(f"--horizon is a time above 0, in the unit of {time!r}; not {horizon!r}.")
 
 
 def _check_options(model: Any, search: engine.Search) -> None:

@@ -60,9 +60,10 @@ def wilson(risk: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.clip(centre - half, 0, risk), np.clip(centre + half, risk, 1)
 
 
-def contrast_interval(risk: np.ndarray, n: np.ndarray, signs: np.ndarray) -> tuple[float, float]:
-    """Newcombe's 95% interval for a sum of independent risks, each with a sign."""
-    low, high = wilson(risk, n)
+def contrast_interval(
+    risk: np.ndarray, low: np.ndarray, high: np.ndarray, signs: np.ndarray
+) -> tuple[float, float]:
+    """Newcombe's interval for a sum of independent risks, each with its own limits and a sign."""
     down, up = np.where(signs > 0, risk - low, high - risk), np.where(signs > 0, high - risk, risk - low)
     return float(signs @ risk - np.linalg.norm(down)), float(signs @ risk + np.linalg.norm(up))
 

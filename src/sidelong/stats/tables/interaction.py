@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from sidelong.stats.tables.contingency import Z95
+from sidelong.stats.tables.firth import firth
 from sidelong.stats.tables.quake import exceedance, level_pairs
 
 LEAST_IN_QUADRANT = 10
@@ -68,23 +69,12 @@ def synergy_reversal(table: np.ndarray, sign: int, slack: float) -> float:
 def odds_interaction(events: np.ndarray, n: np.ndarray, cuts: tuple[int, int]) -> tuple[float, float, float]:
     """The ratio of odds ratios for both variables being high, with its 95% interval.
 
-    A logistic model with an effect for every level of each, fitted with Firth's penalty, which keeps it
-    finite where a cell has no events. Neither SciPy nor statsmodels has that penalty.
+    A logistic model with an effect for every level of each, fitted with Firth's penalty.
     """
     first, second = np.indices(n.shape).reshape(2, -1)
     design = np.column_stack([_design(*n.shape)[0], (first >= cuts[0]) & (second >= cuts[1])])
     used = n.ravel() > 0
-    design, events, n = design[used], events.ravel()[used], n.ravel()[used]
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(100):
-        risk = special.expit(design @ coefficients)
-        weight = n * risk * (1 - risk)
-        covariance = np.linalg.inv(design.T * weight @ design + 1e-8 * np.eye(design.shape[1]))
-        leverage = weight * (design @ covariance * design).sum(axis=1)
-        step = covariance @ design.T @ (events - n * risk + leverage * (0.5 - risk))
-        coefficients += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-6:
-            break
+    coefficients, covariance = firth(design[used], events.ravel()[used], n.ravel()[used])
     half = Z95 * np.sqrt(covariance[-1, -1])
     ratio, low, high = np.exp(np.clip(coefficients[-1] + np.array([0, -half, half]), -50, 50))
     return float(ratio), float(low), float(high)

@@ -20,6 +20,7 @@ _DOUBT_LEVEL = 0.1
 _LEAST_SWING = 0.02  # in risk, for a turn in a model to be worth stating
 _TREND_SHARE = 0.8  # of a column's error rate; the rest goes to the test for a turn
 _CHANCE = "could be chance"
+_NOT_FOLLOWED = "too few of its levels have patients who were followed to the horizon"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ def examine(
     """
     limits = limits or Limits()
     table = counts.tally(variables).table(without)
+    if len(variables) == 1 and np.count_nonzero(table.sum(axis=1)) < 2 and counts.censors:
+        kind: RuleKind = "monotonic" if variables[0].ordered else "association"
+        return Candidate(kind, variables, counts.target, table, objection=_NOT_FOLLOWED)
     if len(variables) == 2:
         return _pair(Candidate("synergy", variables, counts.target, table), limits, q)
     if not (variables[0].ordered and counts.target.ordered):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -15,65 +16,90 @@ _GAIN_PATIENTS = 20_000  # enough to measure how alike a patient's rows are
 class Tally:
     """One variable or a pair against the target. Each patient's rows add up to 1."""
 
-    by_fold: np.ndarray  # shaped (folds, levels..., target levels)
+    tables: np.ndarray  # without each fold, and then with all: (folds + 1, levels..., target levels)
     rows: int  # those with every value present
     gain: float  # how many independent rows a patient is worth: 1 where a patient's rows are all alike
 
     def table(self, without: int | None = None) -> np.ndarray:
         """Effective counts, which can be tested as if rows were independent, perhaps less one fold."""
-        kept = self.by_fold if without is None else np.delete(self.by_fold, without, axis=0)
-        return kept.sum(axis=0) * self.gain
+        return self.tables[FOLDS if without is None else without] * self.gain
 
 
 class Counts:
-    """The rows of a table, ready to be counted against one target."""
+    """The rows of a table, ready to be counted against one target, which every row has."""
+
+    censors = False
 
     def __init__(self, target: Variable, patients: np.ndarray | None = None, seed: int = 0) -> None:
         self.target = target
         self.patients = patients
         units = np.arange(len(target.codes)) if patients is None else patients
+        self._sizes = np.bincount(units)
         # Patients are dealt out in order of outcome, so that a rare outcome reaches every fold.
-        outcome = np.bincount(units, target.codes) / np.maximum(np.bincount(units), 1)
+        outcome = np.bincount(units, target.codes) / np.maximum(self._sizes, 1)
         shuffled = np.random.default_rng(seed).permutation(len(outcome))
         dealt = np.empty(len(outcome), np.int8)
         dealt[shuffled[np.argsort(outcome[shuffled], kind="stable")]] = np.arange(len(outcome)) % FOLDS
         self.folds = dealt[units]
-        self._base = self.folds.astype(np.int32) * (target.size + 1) + target.codes + 1
-        self._sampled = (shuffled < _GAIN_PATIENTS)[units]
+        self._sort_into(target.codes, target.size)
+        self._weights = None if patients is None else 1 / self._sizes[patients]
+        self._sampled = np.flatnonzero((shuffled < _GAIN_PATIENTS)[units])
+        self._sampled_patients = shuffled[units[self._sampled]]
         self._tallies: dict[tuple[int, ...], tuple[Sequence[Variable], Tally]] = {}
 
     def tally(self, variables: Sequence[Variable]) -> Tally:
         key = tuple(map(id, variables))  # the entry keeps the variables alive, so their ids stay theirs
         if key not in self._tallies:
-            self._tallies[key] = variables, self._count(variables)
+            self._tallies[key] = variables, self._tally(variables)
         return self._tallies[key][1]
 
     def present(self, variables: Sequence[Variable]) -> np.ndarray:
-        return np.logical_and.reduce([variable.codes >= 0 for variable in (*variables, self.target)])
+        return reduce(np.bitwise_or, (variable.codes for variable in variables)) >= 0
 
-    def _count(self, variables: Sequence[Variable]) -> Tally:
-        # Each axis has a first slot for missing values, which is cheaper than filtering rows.
-        shape = (FOLDS, self.target.size + 1, *(variable.size + 1 for variable in variables))
-        cell = self._base.astype(np.int16 if np.prod(shape) < 2**15 else np.int32)
+    def outcomes(self, event: np.ndarray) -> np.ndarray:
+        """For each row, a number whose mean is the risk of the target's `event` levels."""
+        return event[self.target.codes]
+
+    def _sort_into(self, states: np.ndarray, count: int) -> None:
+        self._states, self._base = count, self.folds.astype(np.int16) * count + states.astype(np.int16)
+
+    def _as_tables(self, counted: np.ndarray) -> np.ndarray:
+        return counted
+
+    def _tally(self, variables: Sequence[Variable]) -> Tally:
+        weights = self._weights_among(variables)
+        by_fold = self._counted(variables, self._base, (FOLDS, self._states), weights)
+        parts = [np.delete(by_fold, fold, axis=0).sum(axis=0) for fold in range(FOLDS)]
+        tables = self._as_tables(np.stack([*parts, by_fold.sum(axis=0)]))
+        if weights is None:
+            return Tally(tables, int(by_fold.sum()), 1.0)
+        present = self.present(variables)
+        kept = present[self._sampled]
+        rows = self._sampled[kept]
+        codes = [variable.codes[rows] for variable in variables]
+        gain = _gain(codes, self.target.codes[rows], self._sampled_patients[kept], weights[rows])
+        return Tally(tables, int(np.count_nonzero(present)), gain)
+
+    def _weights_among(self, variables: Sequence[Variable]) -> np.ndarray | None:
+        """Each patient's weight of 1, shared among their rows that have these values."""
+        if self.patients is None or not len(absent := np.flatnonzero(~self.present(variables))):
+            return self._weights
+        left = self._sizes - np.bincount(self.patients[absent], minlength=len(self._sizes))
+        return (1 / np.maximum(left, 1)).take(self.patients)
+
+    @staticmethod
+    def _counted(
+        variables: Sequence[Variable], base: np.ndarray, parts: tuple[int, int], weights: np.ndarray | None
+    ) -> np.ndarray:
+        """Shaped (folds, levels..., states), where `base` numbers each row's fold and state."""
+        # Each variable has a first slot for missing values, which is cheaper than filtering rows.
+        shape = (*parts, *(variable.size + 1 for variable in variables))
+        cell: np.ndarray = base.astype(np.int16 if np.prod(shape) < 2**15 else np.int32)
         for variable in variables:
             cell *= variable.size + 1
             cell += variable.codes + 1
-
-        def by_fold(cells: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-            counted = np.bincount(cells, weights, minlength=int(np.prod(shape))).reshape(shape)
-            complete = counted[(slice(None), *[slice(1, None)] * (len(shape) - 1))]
-            return np.moveaxis(complete, 1, -1).astype(float)
-
-        if self.patients is None:
-            counted = by_fold(cell, None)
-            return Tally(counted, int(counted.sum()), 1.0)
-        rows = np.flatnonzero(self.present(variables))
-        patients = self.patients[rows]
-        weights = (1 / np.maximum(np.bincount(patients), 1))[patients]
-        some = np.flatnonzero(self._sampled[rows])
-        codes = [variable.codes[rows[some]] for variable in (*variables, self.target)]
-        gain = _gain(codes[:-1], codes[-1], patients[some], weights[some])
-        return Tally(by_fold(cell[rows], weights), len(rows), gain)
+        counted = np.bincount(cell, weights, minlength=int(np.prod(shape))).reshape(shape)
+        return np.moveaxis(counted[:, :, *[slice(1, None)] * len(variables)], 1, -1).astype(float, order="C")
 
 
 def _gain(codes: list[np.ndarray], target: np.ndarray, patients: np.ndarray, weights: np.ndarray) -> float:

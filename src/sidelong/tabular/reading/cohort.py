@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from sidelong.io.tables.table import Table
 from sidelong.progress import track
 from sidelong.tabular.reading.choices import Choices
 from sidelong.tabular.reading.column_types import type_column
+from sidelong.tabular.reading.follow_up import FollowUp, Timing, followed, read_ends, read_times, untimed
 from sidelong.tabular.reading.outcome import type_target
 from sidelong.tabular.reading.unmatched import unmatched
 from sidelong.tabular.reading.variables import Variable
@@ -34,45 +36,84 @@ class Cohort:
     patients: np.ndarray | None
     notes: list[str]
     warnings: list[str]
+    follow_up: FollowUp | None = None
+    split: str | None = None
 
     @property
     def variables(self) -> list[Variable]:
         return [column for column in self.columns if column.kind != "unused"]
 
 
-def prepare(table: Table, target: str, group: str | None, choices: Choices) -> Cohort:
+def prepare(
+    table: Table,
+    target: str,
+    group: str | None,
+    choices: Choices,
+    timing: Timing | None = None,
+    split: str | None = None,
+) -> Cohort:
     if table.data.num_columns > MAX_COLUMNS:
         raise InputError(
             f"{table.name} is over the limit of {MAX_COLUMNS:,} columns. Keep only those you need."
         )
-    if group == target:
-        raise InputError(f"{target!r} cannot be both the target and the --group.")
+    roles = _roles(target, group, timing.column if timing else None, split)
     _check_size(table.data.num_rows, "rows", table.name)
     mark, notes = decimal_mark(table.data), list(table.notes)
     whole, choices = table, choices.with_labels(table.labelled)
-    outcome = type_target(target, table.data[target], choices.of(target), mark)
-    if outcome.kind == "unused":
-        check_columns(table.name, outcome, [])
+    outcome, known, follow_up, warnings = _outcome(table, target, choices, timing, mark)
     if outcome.missing:
-        known = outcome.codes >= 0
         notes.append(f"Rows with no value of {target} were left out: {outcome.missing:,}.")
+    if not known.all():
         table = replace(table, data=table.data.filter(pa.array(known)))
         outcome = replace(outcome, codes=outcome.codes[known], values=None, finer=None)
-        _check_size(table.data.num_rows, f"rows with a value of {target!r}", table.name)
-    patients = _patient_codes(table.text(group)) if group else None
+    patients = patient_codes(table.text(group)) if group else None
     if patients is not None:
         _check_size(int(patients.max()) + 1, f"patients in {group!r}", table.name)
 
     others = [name for name in table.data.column_names if name != target]
     columns = [
-        Variable(name, "unused", "names the patients")
-        if name == group
+        Variable(name, "unused", roles[name])
+        if name in roles
         else type_column(name, table.data[name], choices.of(name), mark)
         for name in track(others, "Reading the columns", len(others))
     ]
     check_columns(table.name, outcome, columns)
-    warnings = [*table.warnings, *unmatched(whole, choices, [outcome, *columns], mark)]
-    return Cohort(table, outcome, columns, group, patients, notes, warnings)
+    warnings = [*table.warnings, *unmatched(whole, choices, [outcome, *columns], mark), *warnings]
+    warnings += [] if timing else untimed(outcome, columns)
+    return Cohort(table, outcome, columns, group, patients, notes, warnings, follow_up, split)
+
+
+def _roles(target: str, group: str | None, time: str | None, split: str | None) -> dict[str, str]:
+    """Why each column that a flag names carries no rule."""
+    flags = {"the target": target, "the --group": group, "the --time": time, "the --split": split}
+    for (first, column), (second, other) in combinations(flags.items(), 2):
+        if column and column == other:
+            raise InputError(f"{column!r} cannot be both {first} and {second}.")
+    roles = ((group, "names the patients"), (time, "the length of follow-up"), (split, "names the splits"))
+    return {column: role for column, role in roles if column}
+
+
+def _outcome(
+    table: Table, target: str, choices: Choices, timing: Timing | None, mark: str | None
+) -> tuple[Variable, np.ndarray, FollowUp | None, list[str]]:
+    """The target, the rows whose outcome is known, their follow-up, and warnings about the others."""
+    if timing is None:
+        outcome = type_target(target, table.data[target], choices.of(target), mark)
+        if outcome.kind == "unused":
+            check_columns(table.name, outcome, [])
+        _check_size(int((outcome.codes >= 0).sum()), f"rows with a value of {target!r}", table.name)
+        return outcome, outcome.codes >= 0, None, []
+    time = timing.column
+    outcome, ends = read_ends(target, table.data[target], choices.of(target), timing, mark)
+    times, warnings = read_times(time, table.data[time], choices.of(time), mark, table.name)
+    known = (ends >= 0) & ~np.isnan(times)
+    _check_size(int(known.sum()), f"rows with values of {target!r} and {time!r}", table.name)
+    if (ends == 0).any() and not (ends[known] == 0).any():
+        raise InputError(
+            f"In {table.name}, {time!r} is given only where the event was seen. For the other rows, fill in "
+            "how long the patient was followed."
+        )
+    return outcome, known, followed(timing, times[known], ends[known], table.name), warnings
 
 
 def check_columns(source: str, target: Variable, columns: Sequence[Variable]) -> None:
@@ -86,7 +127,7 @@ def check_columns(source: str, target: Variable, columns: Sequence[Variable]) ->
         raise InputError(f"{source} has no usable column besides the target. {reasons}".strip())
 
 
-def _patient_codes(names: pa.StringArray) -> np.ndarray:
+def patient_codes(names: pa.StringArray) -> np.ndarray:
     """A number from 0 for each row's patient. A row that names none is a patient of its own."""
     coded = pc.utf8_lower(without_missing(names)[0]).dictionary_encode()
     codes = coded.indices.fill_null(-1).to_numpy().astype(np.int64)

@@ -19,6 +19,7 @@ from sidelong.tabular.reading.ordering import stated_order
 from sidelong.tabular.reading.variables import Variable
 from sidelong.wording import folded, listing
 
+DATES = "dates; derive a number, such as an age or a year, to use them"
 _DEFAULT_BINS = 4
 _FEW_VALUES = 6  # up to this many numbers are each a level
 _FEW_RANGES = 8  # up to this many values, of which some are like <5 or 5+, are read as ranges or stages
@@ -41,9 +42,7 @@ def type_column(
         return Variable(name, "unused", "left out by --ignore")
     if pa.types.is_dictionary(cells.type) and cells.type.ordered and choice.order is None and not choice.cuts:
         choice = choice if choice.nominal else replace(choice, order=_own_order(cells))
-    if pa.types.is_duration(cells.type):
-        per_day = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit] * 86_400
-        cells = pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), float(per_day))
+    cells = in_days(cells)
     if pa.types.is_float32(cells.type) and (choice.cuts or choice.missing):  # 27.3, and not 27.299999
         cells = cells.cast(pa.string()).cast(pa.float64())
     by_value = bool(choice.order) or choice.nominal or choice.positive is not None
@@ -53,8 +52,8 @@ def type_column(
 
     text, remarks = _text(cells, choice)
     if not by_value:
-        if pc.all(pc.match_substring_regex(text.slice(0, 500), _DATE)).as_py():
-            return Variable(name, "unused", "dates; derive a number, such as an age or a year, to use them")
+        if holds_dates(text):
+            return Variable(name, "unused", DATES)
         if identifiers.named_as_identifier(name) and choice.order is None and not choice.cuts:
             distinct = len(text.drop_null().unique())
             if distinct > identifiers.FEW_IDS:
@@ -71,6 +70,18 @@ def type_column(
             f"{name!r} does not hold numbers. List its values: --order '{name}=lowest,...,highest'."
         )
     return variable
+
+
+def in_days(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Durations as numbers. Any other column stays as it is."""
+    if not pa.types.is_duration(cells.type):
+        return cells
+    per_day = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit] * 86_400
+    return pc.divide(cells.cast(pa.int64()).cast(pa.float64(), safe=False), float(per_day))
+
+
+def holds_dates(text: pa.StringArray) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text.slice(0, 500), _DATE)).as_py())
 
 
 def _own_order(cells: pa.Array | pa.ChunkedArray) -> tuple[str, ...] | None:
@@ -147,7 +158,8 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
             return None
         if len(distinct) <= 8:
             warnings.append(FEW_WHOLE_NUMBERS)
-    for value, count in binning.sentinels(distinct, counts):
+    sentinels = binning.sentinels(distinct, counts)
+    for value, count in sentinels:
         warnings.append(
             f"is {shown(value)} in {count:,} of its rows, apart from its other values. "
             f'If that means "missing", use --missing "{name}={shown(value)}".'
@@ -177,6 +189,9 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
         missing=missing,
         warnings=tuple(warnings),
         values=values if len(distinct) > variable.size else None,
+        amounts=() if len(distinct) > variable.size else tuple(distinct.tolist()),
+        at_cuts=bool(choice.cuts),
+        sentinels=tuple(value for value, _ in sentinels),
     )
 
 

@@ -29,11 +29,11 @@ _LEAST_DIGITS = 7
 
 
 def named_as_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER.search(_words(name)))
+    return bool(_IDENTIFIER.search(name_words(name)))
 
 
 def named_as_code(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return bool(_CODE.search(words) and not _AMOUNT.search(words)) or named_as_identifier(name)
 
 
@@ -42,7 +42,7 @@ def numbers_identify(name: str, values: np.ndarray, distinct: np.ndarray) -> boo
     if len(distinct) <= FEW_IDS:
         return False
     values, gaps = values[~np.isnan(values)], np.diff(distinct)
-    repeats, words = len(values) - len(distinct), _words(name)
+    repeats, words = len(values) - len(distinct), name_words(name)
     if named_as_identifier(name) or (_PERHAPS_IDENTIFIER.search(words) and not repeats):
         return True
     counts_rows = len(values) > _LEAST_STEPS and values[0] < 2 and np.all(np.diff(values) == 1)
@@ -68,5 +68,5 @@ def identifier(name: str, missing: int, repeats: bool) -> Variable:
     return Variable(name, "unused", "an identifier", (), missing, (warning,) * repeats)
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]|(?<=\w)(?=#)", " ", name))

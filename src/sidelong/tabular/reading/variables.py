@@ -1,6 +1,6 @@
 """Columns once they are typed: a few levels, and a code for each row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,9 @@ class Variable(Column):
     starts: tuple[str, ...] = ()  # the lowest value of each level
     values: np.ndarray | None = None  # the numbers behind binned levels; NaN where missing
     finer: "Variable | None" = None  # narrower bins, in which to look for a turn that the levels hide
+    amounts: tuple[float, ...] = ()  # of each level, where each is one number
+    at_cuts: bool = False  # whether the user chose its levels
+    sentinels: tuple[float, ...] = ()  # numbers that look like a code for "missing"
 
     @property
     def size(self) -> int:
@@ -23,6 +26,16 @@ class Variable(Column):
     @property
     def ordered(self) -> bool:
         return self.kind in ("ordinal", "binary")
+
+    @property
+    def numbers(self) -> np.ndarray | None:
+        """Each row's number, NaN where missing; None for a column of words."""
+        return np.array([*self.amounts, np.nan])[self.codes] if self.amounts else self.values
+
+    def without(self, rows: np.ndarray) -> "Variable":
+        """As if these rows had no value."""
+        codes = np.where(rows, -1, self.codes).astype(np.int8)
+        return replace(self, codes=codes, finer=self.finer and self.finer.without(rows))
 
     def summary(self) -> Column:
         return Column(self.name, self.kind, self.decision, self.levels, self.missing, self.warnings)

@@ -41,7 +41,7 @@ class Adjuster:
         present = self._counts.present(candidate.variables)[self._rows]
         codes = [variable.codes[self._rows] for variable in candidate.variables]
         event = event_levels(candidate)
-        outcome = event[candidate.target.codes[self._rows]]
+        outcome = self._counts.outcomes(event)[self._rows]
         if candidate.sign:
             exposure, own = _exposure(candidate, codes)
         else:

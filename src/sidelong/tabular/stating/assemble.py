@@ -1,16 +1,21 @@
 """Putting a model's decided candidates together as a result."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
+from sidelong.io.tables.numbers import shown
 from sidelong.progress import track
 from sidelong.results.rules import RulesResult
-from sidelong.results.rules_records import Rejected, Rule
+from sidelong.results.rules_records import Leak, Rejected, Rule
 from sidelong.tabular.deciding.candidates import Candidate
+from sidelong.tabular.deciding.followed import FollowedCounts
 from sidelong.tabular.models.engine import Extraction, standing
 from sidelong.tabular.stating.adjust import Adjuster
+from sidelong.tabular.stating.caveats import qualified
 from sidelong.tabular.stating.evidence import describe
 from sidelong.tabular.stating.expectations import Known, compare
+from sidelong.tabular.stating.over_time import OverTime
 
 _KINDS = ("monotonic", "non_monotonic", "association", "synergy")
 _ADJUSTED = {
@@ -21,21 +26,39 @@ _ADJUSTED = {
 
 
 def assemble(
-    found: Extraction, source: str, known: Known | None, adjuster: Adjuster | None = None
+    found: Extraction,
+    source: str,
+    known: Known | None,
+    adjuster: Adjuster | None = None,
+    leaks: Sequence[Leak] = (),
 ) -> RulesResult:
     accepted = standing(found.candidates)
     folds = found.folds() if accepted or known else []
     refound = Counter(_identity(candidate) for fold in folds for candidate in fold)
-    cautions = {column.name: column.warnings for column in found.columns}
+    columns = {column.name: column for column in found.columns}
+    usable = [column for column in found.columns if column.kind != "unused"]
+    over_time = OverTime(found.counts, usable) if isinstance(found.counts, FollowedCounts) else None
+    crossings = over_time.summary.crossings if over_time else {}
+    leaking = {leak.column for leak in leaks if leak.kind != "missingness"}
     rules = []
     for candidate in track(accepted, "Weighing the evidence", len(accepted)):
+        own = [columns[name] for name in candidate.names]
         rule = replace(
             describe(candidate, found.counts),
             stability=refound[_identity(candidate)] / len(folds) if folds else None,
             adjusted=adjuster.adjust(candidate) if adjuster else None,
+            leak=bool(leaking.intersection(candidate.names)),
+            curves=over_time.curves(candidate, own) if over_time else (),
         )
-        inherited = [f"{name} {warning}" for name in rule.variables for warning in cautions[name]]
-        rules.append(replace(rule, warnings=(*_warnings(rule, candidate), *inherited)))
+        rule = qualified(rule, candidate, own, found.counts)
+        inherited = [f"{column.name} {warning}" for column in own for warning in column.warnings]
+        caveats = [
+            *(f"{name} may be a leak." for name in rule.variables if name in leaking),
+            *filter(None, [rule.caveat]),
+            *(_crossing(name, crossings[name]) for name in rule.variables if name in crossings),
+        ]
+        warnings = (*_warnings(rule, candidate), *inherited, *caveats)
+        rules.append(replace(rule, warnings=warnings, caveat=" ".join(caveats)))
     rules.sort(
         key=lambda rule: (_KINDS.index(rule.kind), not rule.on_both_scales, -round(abs(rule.effect), 9))
     )
@@ -59,9 +82,15 @@ def assemble(
         ),
         columns=tuple(column.summary() for column in found.columns),
         notes=() if found.target.ordered else (unordered,),
+        leaks=tuple(leaks),
+        follow_up=over_time.summary if over_time else None,
         agreement=None if known is None else compare(known, ordered, accepted, folds),
         network=found.arcs,
     )
+
+
+def _crossing(name: str, time: float) -> str:
+    return f"The hazards of {name} cross at about {shown(time)}, so another horizon may give another answer."
 
 
 def _identity(candidate: Candidate) -> tuple[str, tuple[str, ...], int]:

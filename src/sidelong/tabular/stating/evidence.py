@@ -5,13 +5,16 @@ from itertools import product
 
 import numpy as np
 
-from sidelong.results.rules_records import Interval, Risk, Rule
+from sidelong.results.rules_records import Rule
 from sidelong.stats.tables import interaction
-from sidelong.stats.tables.contingency import contrast_interval, wilson
+from sidelong.stats.tables.contingency import contrast_interval
 from sidelong.stats.tables.quake import exceedance
+from sidelong.stats.tables.survival import Life
 from sidelong.tabular.deciding.candidates import Candidate
 from sidelong.tabular.deciding.counts import Counts
+from sidelong.tabular.deciding.followed import FollowedCounts
 from sidelong.tabular.stating import sentences
+from sidelong.tabular.stating.risks import Risks
 
 
 def event_levels(candidate: Candidate) -> np.ndarray:
@@ -44,10 +47,29 @@ def describe(candidate: Candidate, counts: Counts | None) -> Rule:
     """State a rule. `counts` is None where its table comes from a model, and so has no sampling error."""
     event = event_levels(candidate)
     outcome = sentences.outcome_of(candidate.target, event)
-    events, n = candidate.table[..., event].sum(axis=-1), candidate.table.sum(axis=-1)
-    state = sentences.synergy if candidate.kind == "synergy" else sentences.single
-    sentence, parts, signs = state(candidate, outcome, np.stack([events, n], axis=-1))
-    quoted = parts[:, 0] / parts[:, 1]
+    cells = by_event(candidate.table, event)
+    is_pair = candidate.kind == "synergy"
+    cuts = interaction.halves(candidate.table) if is_pair else None
+    groups = interaction.quadrants(cells, cuts) if cuts else cells
+    gain = counts.tally(candidate.variables).gain if counts else None
+    if isinstance(counts, FollowedCounts):
+        outcome = f"{outcome} {counts.follow_up.by}"
+        lives = counts.life(candidate.variables)
+        risks, quoted = (
+            Risks.followed(
+                Life(life).until(counts.steps_to_horizon), part[..., 1], counts.everyone, gain or 1
+            )
+            for life, part in (
+                (lives, cells),
+                (interaction.quadrants(lives, cuts) if cuts else lives, groups),
+            )
+        )
+    else:
+        risks, quoted = Risks.counted(cells, gain), Risks.counted(groups, gain)
+    state = sentences.synergy if is_pair else sentences.single
+    sentence, parts, signs = state(candidate, outcome, quoted.cells, quoted.bounds)
+    interval = contrast_interval(quoted.risk[parts], quoted.low[parts], quoted.high[parts], signs)
+    levels = tuple(variable.levels for variable in candidate.variables)
     rule = Rule(
         kind=candidate.kind,
         variables=candidate.names,
@@ -57,32 +79,21 @@ def describe(candidate: Candidate, counts: Counts | None) -> Rule:
         p_value=candidate.p_value,
         sentence=sentence[0].upper() + sentence[1:],
         outcome=outcome,
-        effect=float(signs @ quoted),
-        effect_interval=contrast_interval(quoted, parts[:, 1], signs) if counts else None,
-        levels=tuple(variable.levels for variable in candidate.variables),
-        risks=_risks(candidate, events, n, counts.tally(candidate.variables).gain if counts else None),
+        effect=float(signs @ quoted.risk[parts]),
+        effect_interval=interval if counts else None,
+        levels=levels,
+        risks=tuple(risks.record(at, cell) for at, cell in enumerate(product(*levels))),
     )
     if counts:
         rows = counts.tally(candidate.variables).rows
         rule = replace(rule, rows=rows, missing=len(counts.folds) - rows)
-    if candidate.kind != "synergy":
+    if not cuts:
         return rule
-    scale = 1 if counts else 1e6 / n.sum()  # so many rows that the penalty on a model's odds is nothing
-    ratio, low, high = interaction.odds_interaction(
-        events * scale, n * scale, interaction.halves(candidate.table)
-    )
+    cells = cells * (1 if counts else 1e6 / cells[..., 1].sum())  # so many that a model's penalty is nothing
+    ratio, low, high = interaction.odds_interaction(cells[..., 0], cells[..., 1], cuts)
     return replace(rule, odds_ratio=ratio, odds_interval=(low, high) if counts else None)
 
 
-def _risks(candidate: Candidate, events: np.ndarray, n: np.ndarray, gain: float | None) -> tuple[Risk, ...]:
-    risks = []
-    cells = product(*(variable.levels for variable in candidate.variables))
-    shares = np.clip(events / np.maximum(n, 1e-300), 0, 1).ravel()
-    for levels, share, size, low, high in zip(
-        cells, shares, n.ravel(), *wilson(shares, n.ravel()), strict=True
-    ):
-        interval: Interval | None = (float(low), float(high)) if gain and size else None
-        risks.append(
-            Risk(levels, float(share) if size else None, interval, float(size / gain) if gain else None)
-        )
-    return tuple(risks)
+def by_event(table: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """(events, rows) in place of the target's levels."""
+    return np.stack([table[..., event].sum(axis=-1), table.sum(axis=-1)], axis=-1)

@@ -15,8 +15,13 @@ _VAGUE = re.compile(
 )
 
 
-def single(candidate: Candidate, outcome: str, cells: np.ndarray) -> tuple[str, np.ndarray, np.ndarray]:
-    """The sentence, the (events, rows) that it compares, and the sign of each in the effect."""
+def single(
+    candidate: Candidate, outcome: str, cells: np.ndarray, bounds: np.ndarray
+) -> tuple[str, np.ndarray, np.ndarray]:
+    """The sentence, the levels that it compares, and the sign of each in the effect.
+
+    `bounds` marks the risks that are known only to be at least so high.
+    """
     variable = candidate.variables[0]
     seen = np.flatnonzero(cells[:, 1] > 0)
     risk = cells[:, 0] / np.maximum(cells[:, 1], 1e-300)
@@ -25,7 +30,7 @@ def single(candidate: Candidate, outcome: str, cells: np.ndarray) -> tuple[str, 
         solid = seen[cells[seen, 1] >= 10]  # the extremes of a few rows would mostly be noise
         solid = solid if len(solid) > 1 else seen
         ends = solid[np.argsort(risk[solid], kind="stable")[[0, -1]]]
-    first, last = _percents(risk[ends])
+    first, last = _percents(risk[ends], bounds[ends])
     low, high = (variable.levels[end] for end in ends)
     if candidate.steps:
         sentence = (
@@ -42,7 +47,7 @@ def single(candidate: Candidate, outcome: str, cells: np.ndarray) -> tuple[str, 
     else:
         way = "rises" if candidate.sign > 0 else "falls"
         sentence = f"{outcome} {way} with {variable.name}, from {first} ({low}) to {last} ({high})."
-    return sentence, cells[ends], np.array([-1, 1])
+    return sentence, ends, np.array([-1, 1])
 
 
 def _shape(variable: Variable, rise: Step, fall: Step) -> str:
@@ -52,19 +57,30 @@ def _shape(variable: Variable, rise: Step, fall: Step) -> str:
     return f"{turn} with {variable.name}"
 
 
-def synergy(candidate: Candidate, outcome: str, cells: np.ndarray) -> tuple[str, np.ndarray, np.ndarray]:
-    """As `single`, for a pair: each variable is cut in two, and the four groups are compared."""
-    cuts = interaction.halves(candidate.table)
-    parts, signs = interaction.quadrants(cells, cuts).reshape(4, 2), np.array([1, -1, -1, 1])
-    first, second = map(_at_least, candidate.variables, cuts)
+def quarters(candidate: Candidate) -> list[str]:
+    """The names of the four groups of a pair."""
+    first, second = _halves(candidate)
+    return ["neither", f"only {second}", f"only {first}", "both"]
+
+
+def _halves(candidate: Candidate) -> list[str]:
+    return list(map(_at_least, candidate.variables, interaction.halves(candidate.table)))
+
+
+def synergy(
+    candidate: Candidate, outcome: str, cells: np.ndarray, bounds: np.ndarray
+) -> tuple[str, np.ndarray, np.ndarray]:
+    """As `single`, for the four groups that come of cutting each of a pair in two."""
+    parts, signs = np.arange(4), np.array([1, -1, -1, 1])
+    first, second = _halves(candidate)
     way = "higher" if candidate.sign > 0 else "lower"
     claim = f"With both {first} and {second}, {outcome} is {way} than their separate effects add up to"
-    risk = parts[:, 0] / parts[:, 1]
+    risk = cells[:, 0] / cells[:, 1]
     if candidate.sign * (signs @ risk) <= 0:
         return f"{claim}, in part of their range.", parts, signs
     added = risk[1] + risk[2] - risk[0]
     neither, only_second, only_first, both, total = _percents(
-        np.append(risk, added), 5 * abs(risk[3] - added)
+        np.append(risk, added), np.append(bounds, False), 5 * abs(risk[3] - added)
     )
     instead = "as the sum would pass 100%" if added > 1 else "as the sum would fall below 0%"
     sentence = (
@@ -93,8 +109,11 @@ def outcome_of(target: Variable, event: np.ndarray) -> str:
     return f"the chance that {_at_least(target, level, ' is ')}"
 
 
-def _percents(shares: np.ndarray, spread: float | None = None) -> list[str]:
+def _percents(shares: np.ndarray, bounds: np.ndarray, spread: float | None = None) -> list[str]:
     """With as many decimals as it takes to show how they differ."""
     spread = float(np.ptp(shares)) if spread is None else spread
     decimals = 0 if spread >= 0.05 else 1 if spread >= 0.005 else 2
-    return [f"{share:.{decimals}%}" for share in shares]
+    return [
+        f"{'at least ' * bool(bound)}{share:.{decimals}%}"
+        for share, bound in zip(shares, bounds, strict=True)
+    ]

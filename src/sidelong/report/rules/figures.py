@@ -1,0 +1,99 @@
+"""The forest plot and the curves, at the size at which they print."""
+
+import math
+
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+
+from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, Drawing, figure, finished
+from sidelong.report.rules import tables
+from sidelong.results.rules_paper import Estimate, Ratio, Ratios
+from sidelong.results.rules_records import Followed, Rule
+from sidelong.wording import clipped
+
+# Okabe and Ito's colours, each with a dash of its own for print in grey.
+STROKES = (
+    ("#0072b2", ()),
+    ("#56b4e9", (4, 1.5)),
+    ("#e69f00", (1.5, 1.5)),
+    ("#d55e00", (6, 1.5, 1.5, 1.5)),
+    ("#009e73", (8, 3)),
+    ("#cc79a7", (3, 3)),
+)
+MAX_TERMS = 40
+_WIDEST = math.log(50)
+_LINE = 0.17  # inches
+
+
+def forest(ratios: Ratios) -> Drawing | None:
+    """Numbers are drawn over their interquartile range, so that their units do not decide the picture."""
+    terms = [term for term in ratios.terms if term.crude.ratio is not None]
+    clearest = sorted(terms, key=lambda term: term.crude.p_value or 0)[:MAX_TERMS]
+    if not (terms := [term for term in terms if term in clearest]):
+        return None
+    models = [("Crude", NEGATIVE, "o"), ("Adjusted", POSITIVE, "s")][: 1 + bool(terms[0].adjusted)]
+    height = 0.75 + len(terms) * _LINE * (0.4 + len(models))
+    with figure(7.0, height) as drawn:
+        drawn.set_layout_engine("none")
+        axes = drawn.add_axes((0.4, 0.45 / height, 0.38, 1 - 0.75 / height), xscale="log")
+        beside = axes.get_yaxis_transform()
+        for model, (name, colour, marker) in enumerate(models):
+            found = [(at, term, (term.crude, term.adjusted)[model]) for at, term in enumerate(terms)]
+            points = []
+            for at, term, estimate in found:
+                y = at + 0.4 * (model - (len(models) - 1) / 2)
+                if estimate and (logs := _logs(term, estimate)) is not None:
+                    points.append([y, *np.exp(logs.clip(-_WIDEST, _WIDEST))])
+                    stated = tables.with_interval(estimate, term.spread or 1) if abs(logs).max() < 700 else ""
+                    axes.text(1.03, y, stated, transform=beside, va="center", size=8, color=INK)
+            ys, middles, lows, highs = np.array(points).reshape(-1, 4).T
+            axes.hlines(ys, lows, highs, color=colour, linewidth=1.2)
+            axes.plot(middles, ys, marker, color=colour, markersize=4, label=name)
+        for at, term in enumerate(terms):
+            axes.text(-0.03, at, _name(term), transform=beside, ha="right", va="center", size=8, color=INK)
+        axes.axvline(1, color=MUTED, linewidth=0.8)
+        axes.set(
+            ylim=(len(terms) - 0.4, -0.6), yticks=[], xlabel=f"{ratios.kind.capitalize()} (95% interval)"
+        )
+        axes.spines.left.set_visible(False)
+        low, high = axes.get_xlim()
+        axes.set_xlim(min(low, 0.45), max(high, 2.2))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8, borderaxespad=0)
+        return finished(drawn)
+
+
+def _logs(term: Ratio, estimate: Estimate) -> np.ndarray | None:
+    if estimate.ratio is None or estimate.interval is None:
+        return None
+    return np.log([estimate.ratio, *estimate.interval]) * (term.spread or 1)
+
+
+def _name(term: Ratio) -> str:
+    how = f"for each {tables.figure(term.spread)} more" if term.level is None else tables.compared(term)
+    return f"{clipped(term.column, 20)}, {clipped(how, 26)}"
+
+
+def curves(rule: Rule, followed: Followed) -> Drawing:
+    below = 0.75 + _LINE * len(rule.curves)
+    height = 2.8 + below
+    with figure(5.2, height) as drawn:
+        drawn.set_layout_engine("none")
+        axes = drawn.add_axes((0.27, below / height, 0.68, 2.5 / height))
+        under, lines = axes.get_xaxis_transform(), []
+        axes.text(-0.08, -0.6 / 2.5, "At risk", transform=axes.transAxes, ha="right", size=8, weight="bold")
+        for at, (curve, (colour, dashes)) in enumerate(zip(rule.curves, STROKES, strict=False)):
+            lines += axes.step(curve.times, curve.risks, where="post", color=colour, dashes=dashes)
+            y = -(0.6 + _LINE * (at + 1)) / 2.5
+            axes.text(-0.08, y, clipped(curve.label, 18), transform=axes.transAxes, ha="right", size=8)
+            for mark, left in zip(followed.marks, curve.at_risk, strict=True):
+                axes.text(mark, y, f"{left:,}", transform=under, ha="center", size=8)
+        axes.axvline(followed.horizon, color=MUTED, linewidth=0.8)
+        axes.set(xlim=(0, followed.longest), ylim=(0, None), xticks=followed.marks)
+        axes.set(xlabel=clipped(followed.column, 40), ylabel=f"Risk ({followed.estimator})")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(lines, [clipped(curve.label, 30) for curve in rule.curves], fontsize=8, loc="upper left")
+        axes.set_title(clipped(" & ".join(rule.variables), 50), size=9)
+        return finished(drawn)

@@ -1,0 +1,52 @@
+"""How far a trend reaches, and its size over like shares of the rows. `cells` holds (events, rows)."""
+
+import numpy as np
+
+_ARM, _WINDOW = 0.2, 0.5  # shares of the rows: at an end, and with their neighbours
+_FALL = 0.1  # in risk; less for a rare outcome
+_Z = 1.5
+_COMPARED = 0.25
+
+
+def shown_span(cells: np.ndarray, sign: int) -> tuple[int, int]:
+    """The first and the last level over which the data show the trend.
+
+    An end is included only if the data speak against a fall of ten points over its fifth of the rows.
+    """
+    seen = np.flatnonzero(cells[:, 1] > 0)
+    risk, n = cells[seen, 0] / cells[seen, 1], cells[seen, 1]
+    if len(cells) < 3:
+        return 0, len(cells) - 1
+    rising = risk if sign > 0 else 1 - risk
+    return int(seen[_start(rising, n)]), int(seen[-1 - _start(1 - rising[::-1], n[::-1])])
+
+
+def between_quarters(cells: np.ndarray, by_risk: bool) -> float:
+    """The risk in the top quarter of the rows less that in the bottom one, by level or else by risk."""
+    cells = cells[cells[:, 1] > 0]
+    if by_risk:
+        cells = cells[np.argsort(cells[:, 0] / cells[:, 1])]
+    events, rows = np.vstack([[0, 0], np.cumsum(cells, axis=0) / cells[:, 1].sum()]).T
+    low, all_but_high = np.interp([_COMPARED, 1 - _COMPARED], rows, events)
+    return float((events[-1] - all_but_high - low) / _COMPARED)
+
+
+def _start(risk: np.ndarray, n: np.ndarray) -> int:
+    """The level from which a rising trend is shown."""
+    shares = n / n.sum()
+    below = np.cumsum(shares) - shares
+    middles, overall = below + shares / 2, float(shares @ risk)
+    near = middles < _WINDOW
+    padded = (risk * n + 1) / (n + 2)
+    variances = padded * (1 - padded) / n
+    if shares[0] > 0.75 * _ARM or near.sum() < 4:
+        change, variance = risk[1] - risk[0], variances[:2].sum()
+    else:  # two straight lines that meet where the arm would end
+        beyond = (middles[near] - _ARM) / _ARM
+        design = np.column_stack([np.minimum(beyond, 0), np.maximum(beyond, 0), np.ones(len(beyond))])
+        contrast = np.linalg.pinv(design * np.sqrt(n[near, None]))[0] * np.sqrt(n[near])
+        change, variance = contrast @ risk[near], contrast**2 @ variances[near]
+    if change + min(_FALL, overall / 2, (1 - overall) / 2) >= _Z * np.sqrt(variance):
+        return 0
+    lowest = int(np.argmin(np.where(near, risk, np.inf)))
+    return max(1, lowest, int((middles < _ARM).sum()))

@@ -1,0 +1,1 @@
+"""What a model could learn from a table, and should not."""

@@ -1,0 +1,1 @@
+"""The tables that a journal asks for."""
