@@ -5,13 +5,17 @@ from collections import Counter
 import cyclopts
 import numpy as np
 from harness import DATA, header, row
+from scipy import special
 
+from sidelong.commands.rules.steps import counts_of
 from sidelong.io.tables.table import read_table
 from sidelong.synthetic import tables
-from sidelong.tabular.deciding.counts import Counts
 from sidelong.tabular.models import engine
 from sidelong.tabular.reading.choices import Choices
 from sidelong.tabular.reading.cohort import prepare
+from sidelong.tabular.reading.follow_up import Timing
+from sidelong.tabular.stating.caveats import qualified
+from sidelong.tabular.stating.evidence import describe
 
 app = cyclopts.App(help=__doc__)
 MODELS = ("counts", "pc", "raw")
@@ -32,10 +36,10 @@ KNOWN = {
 }
 
 
-def extract(data, target, model, group=None):
+def extract(data, target, model, group=None, timing=None):
     """The rules that `sidelong.rules` accepts by default, without the cost of their evidence."""
-    cohort = prepare(read_table(data), target, group, Choices())
-    found = engine.from_rows(cohort, Counts(cohort.target, cohort.patients), model, engine.Search())
+    cohort = prepare(read_table(data), target, group, Choices(), timing)
+    found = engine.from_rows(cohort, counts_of(cohort, 0), model, engine.Search())
     return engine.standing(found.candidates)
 
 
@@ -103,24 +107,76 @@ def noise():
         compare(f"{title}: tables with any rule", cell)
 
 
+def reach(x, risk, rng):
+    """Whether x gets a monotonic rule, and whether that is said to hold throughout."""
+    cohort = prepare(read_table({"x": x, "y": rng.random(len(x)) < risk}), "y", None, Choices())
+    counts = counts_of(cohort, 0)
+    found = engine.standing(engine.from_rows(cohort, counts, "counts", engine.Search()).candidates)
+    rules = [qualified(describe(rule, counts), rule, cohort.variables, counts) for rule in found]
+    return any(rule.kind == "monotonic" for rule in rules), any(rule.throughout for rule in rules)
+
+
+def lopsided(ranks, rng, family):
+    """A risk that falls 10 to 15 points over the first fifth of the rows, or the last, and then rises."""
+    fall, lowest, rise = rng.uniform(0.1, 0.15), rng.uniform(0.05, 0.3), rng.uniform(0.3, 0.5)
+    ranks = ranks if rng.random() < 0.5 else 1 - ranks
+    short, long = np.clip(1 - ranks / 0.2, 0, 1), np.clip((ranks - 0.2) / 0.8, 0, 1)
+    short, long = ARMS[family](short, long)
+    return lowest + fall * short + rise * long
+
+
+ARMS = {  # the test was tuned on the first six
+    "Straight arms": lambda short, long: (short, long),
+    "Parabolic arms": lambda short, long: (short**2, long**2),
+    "A flat bottom, then a late rise": lambda short, long: (short, np.clip(2 * long - 1, 0, 1)),
+    "A sine wave": lambda short, long: ((1 - np.cos(np.pi * short)) / 2, (1 - np.cos(np.pi * long)) / 2),
+    "A rise that levels off": lambda short, long: (short, 1 - (1 - long) ** 2),
+    "A short arm of one step": lambda short, long: (short > 0, long),
+    "Exponential arms": lambda short, long: (np.expm1(2 * short) / np.expm1(2), np.expm1(long) / np.expm1(1)),
+    "A staircase": lambda short, long: (np.ceil(2 * short) / 2, np.floor(4 * long) / 3),
+    "An S-shaped rise": lambda short, long: (short, special.expit(10 * long - 4)),
+    "Arms that are steepest at the bottom": lambda short, long: (short**0.75, long**0.75),
+}
+TRENDS = {
+    "A straight rise of 30 to 50 points": lambda ranks, rng: (
+        rng.uniform(0.05, 0.3) + rng.uniform(0.3, 0.5) * ranks
+    ),
+    "Log odds that rise 0.5 to 1 with each SD": lambda ranks, rng: special.expit(
+        rng.uniform(-2, 0) + rng.uniform(0.5, 1) * special.ndtri(ranks)
+    ),
+}
+
+
 @app.command
-def u():
-    """How often a U is called monotonic."""
-    header("", *MODELS)
-    for title, lowest in (("U", 0.5), ("Lopsided U", 0.35)):
+def u(*, runs: int = 300, seed: int = 0):
+    """How often a U, and a plain trend, is called monotonic throughout."""
+    header("Shape", *(f"{rows:,} rows: monotonic / throughout" for rows in (300, 1_000, 3_000)))
+    shapes = {f"U: {name}": lambda ranks, rng, name=name: lopsided(ranks, rng, name) for name in ARMS}
+    for name, shape in (shapes | TRENDS).items():
+        cells = []
         for rows in (300, 1_000, 3_000):
+            rng = np.random.default_rng([seed, rows])
+            drawn = (rng.random(rows) for _ in range(runs))
+            shares = np.mean([reach(special.ndtri(x).round(3), shape(x, rng), rng) for x in drawn], axis=0)
+            cells.append("{:.0%} / {:.0%}".format(*shares))
+        row(name, *cells)
 
-            def cell(model, lowest=lowest, rows=rows):
-                runs = 300 if model == "counts" else 50
-                found = (
-                    extract(tables.u_shaped(rows, seed, lowest).data, "y", model) for seed in range(runs)
-                )
-                rules = [rule for rules in found for rule in rules if rule.names == ("x0",)]
-                kinds = Counter(rule.kind for rule in rules)
-                unwarned = sum(rule.kind == "monotonic" and not rule.setback for rule in rules)
-                return f"{kinds['monotonic']} ({unwarned}) / {kinds['non_monotonic']} of {runs}"
 
-            compare(f"{title}, {rows:,} rows: called monotonic (with no warning) / not monotone", cell)
+@app.command
+def censored(*, runs: int = 100):
+    """Cohorts of 3,000 in which censoring depends on two columns."""
+    total, alarms, by_entry = Counter(), 0, 0
+    for seed in range(runs):
+        table = tables.censored(3_000, seed)
+        found = extract(table.data, "y", "counts", timing=Timing("time"))
+        total += score(directions(found, "monotonic"), table.truth)
+        by_entry += any(rule.names == ("entry",) for rule in found)
+    for seed in range(5 * runs):
+        alarms += bool(
+            extract(tables.censored(3_000, seed, planted=0).data, "y", "counts", None, Timing("time"))
+        )
+    header("Precision / recall", "A rule on the year of entry", "Any finding on noise")
+    row(ratios(total), f"{by_entry} of {runs}", f"{alarms / 5 / runs:.1%} of {5 * runs}")
 
 
 @app.command

@@ -10,7 +10,10 @@ from sidelong.synthetic import tables
 
 
 def measure(rows, *flags):
-    data = tables.monotonic(rows, seed=0, columns=50, planted=20).data
+    if "--time" in flags:
+        data = tables.censored(rows, seed=0, columns=49, planted=20).data
+    else:
+        data = tables.monotonic(rows, seed=0, columns=50, planted=20).data
     if "--group" in flags:
         data = data.append_column("patient", pa.array(np.arange(rows) // 4))
     with scratch() as folder:
@@ -22,10 +25,11 @@ def measure(rows, *flags):
 def main(*, rows: int = 1_000_000):
     """Test all pairs of 50 columns in up to so many rows."""
     header("Rows", "Flags", "Seconds", "CPU seconds", "Peak GB")
-    for part in (10, 4, 2, 1):
+    for part in (10, 1):
         measure(rows // part)
     measure(rows, "--adjust")
     measure(rows, "--group", "patient")
+    measure(rows, "--time", "time")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def test_features_of_another_precision_or_tiling_are_cached_apart():
     asked = [(tiles.Tiling(), p) for p in Backbone(DEFAULT_BACKBONE, 64, CPU).precisions]
     asked.append((tiles.Tiling(count=16), "float32"))
     job = Job(SimpleNamespace(fingerprint=lambda: "image"))
-    keys = {Describer.create(Request(DEFAULT_BACKBONE, tiling, "cpu", p)).key(job) for tiling, p in asked}
+    keys = {Describer.create(Request(DEFAULT_BACKBONE, tiling, "cpu", p)).key(job, "") for tiling, p in asked}
     assert len(keys) == len(asked)
 
 

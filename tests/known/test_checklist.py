@@ -92,7 +92,7 @@ def test_machines_are_found_without_labels_and_one_that_gave_the_positives_is_na
     machine = np.where(carried(0.9, 0.1), 2, np.arange(COUNT) // 2 % 2)
     found = checked(measures(noise=machine + rng.normal(0, 0.05, COUNT)))
     analysis, _ = merged(Analysis.blank(COUNT), found, STUDY, masked=True)
-    sentence = sources_sentence(records(found, analysis.cues, Y, ("well", "ill"))[1])
+    sentence = sources_sentence(records(found, analysis.cues, Y, ("well", "ill"))[1], ("well", "ill"))
     assert "from 3 devices" in sentence and "gave 90% of the ill images and 10% of the well ones" in sentence
     assert np.array_equal(analysis.cues[0].flags, machine == 2)
 

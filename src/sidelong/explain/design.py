@@ -45,7 +45,7 @@ def _facts(case: Case) -> dict[str, np.ndarray]:
     units = case.study.units
     facts = {"depth ({:.0f} slices against {:.0f})": depths[files]}
     # The slices of a deep file are its depth over again, so a patient's files are what is counted.
-    owners = units[np.unique(files, return_index=True)[1]]
+    owners = np.unique(np.column_stack([files, units]), axis=0)[:, 1]
     named = len({case.dataset.groups[row] for row in case.rows}) < len(owners)
     counted = "images of each patient" if named else "copies of each image"
     facts[f"the number of {counted} ({{:.1f}} against {{:.1f}})"] = np.bincount(owners)[units]

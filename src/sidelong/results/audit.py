@@ -70,7 +70,7 @@ class Contents:
             documents.read_images(folder),
             saved.load(folder),
             {path.relative_to(folder).as_posix(): FileList.read(path) for path in lists},
-            documents.read_text(folder / REPORT),
+            _OWN_FOLDER.sub("audit", documents.read_text(folder / REPORT)),
             documents.read_files(folder),
         )
 

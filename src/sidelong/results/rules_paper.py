@@ -53,7 +53,7 @@ class Ratio:
     column: str
     level: str | None
     reference: str | None
-    spread: float | None  # of a column of numbers: its interquartile range, by which the plot is drawn
+    spread: float | None  # of a column of numbers: the rise for which the plot is drawn
     crude: Estimate
     adjusted: Estimate | None
 

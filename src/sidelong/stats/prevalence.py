@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from sidelong.stats.tables.contingency import Z95, contrast_interval
+from sidelong.stats.tables.contingency import Z95, contrast_interval, wilson
 
 Change = Literal["more_common", "less_common", "similar", "unclear"]
 

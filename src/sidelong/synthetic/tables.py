@@ -38,15 +38,8 @@ def monotonic(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simu
     """A logistic model. Each planted column changes the log odds by 0.15 to 0.5 a standard deviation."""
     rng = np.random.default_rng(seed)
     values = _columns(rng, rows, columns)
-    log_odds = np.full(rows, -0.8)
-    truth: dict[tuple[str, ...], str] = {}
-    for index in rng.choice(columns, planted, replace=False):
-        ranks = _ranks(values[index])
-        shaped = _SHAPES[rng.integers(len(_SHAPES))](ranks)
-        slope = rng.choice([-1, 1]) * rng.uniform(0.15, 0.5)
-        log_odds += slope * stats.zscore(shaped if shaped.std() else ranks)
-        truth[(f"x{index}",)] = "+" if slope > 0 else "-"
-    return Simulated(_table(values, rng.random(rows) < special.expit(log_odds)), truth)
+    log_odds, truth = _planted(rng, values, planted)
+    return Simulated(_table(values, rng.random(rows) < special.expit(log_odds - 0.8)), truth)
 
 
 def synergies(rows: int, seed: int, columns: int = 12, planted: int = 3) -> Simulated:
@@ -69,6 +62,36 @@ def u_shaped(rows: int, seed: int, lowest: float = 0.5) -> Simulated:
     values = _columns(rng, rows, 5)
     risk = 0.1 + 0.5 * ((_ranks(values[0]) - lowest) / max(lowest, 1 - lowest)) ** 2
     return Simulated(_table(values, rng.random(rows) < risk), {})
+
+
+def censored(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simulated:
+    """Proportional hazards, with the sizes and shapes of `monotonic`, and follow-up in the column `time`.
+
+    Follow-up ends on one date, so `entry` shortens it. One more column, any of the others, hastens drop-out.
+    """
+    rng = np.random.default_rng(seed)
+    values = _columns(rng, rows, columns)
+    log_hazard, truth = _planted(rng, values, planted)
+    event = 8 * (rng.exponential(size=rows) / np.exp(log_hazard)) ** rng.uniform(0.6, 1.4)
+    entry = rng.integers(2010, 2020, rows)
+    leaves = rng.exponential(20, rows) / np.exp(stats.zscore(_ranks(values[rng.integers(columns)])))
+    ends = np.minimum(2021 - entry - rng.random(rows), leaves)
+    data = _table(values, event <= ends).append_column("entry", pa.array(entry))
+    return Simulated(data.append_column("time", pa.array(np.ceil(365 * np.minimum(event, ends)))), truth)
+
+
+def _planted(
+    rng: np.random.Generator, values: list[np.ndarray], planted: int
+) -> tuple[np.ndarray, dict[tuple[str, ...], str]]:
+    total = np.zeros(len(values[0]))
+    truth: dict[tuple[str, ...], str] = {}
+    for index in rng.choice(len(values), planted, replace=False):
+        ranks = _ranks(values[index])
+        shaped = _SHAPES[rng.integers(len(_SHAPES))](ranks)
+        slope = rng.choice([-1, 1]) * rng.uniform(0.15, 0.5)
+        total += slope * stats.zscore(shaped if shaped.std() else ranks)
+        truth[(f"x{index}",)] = "+" if slope > 0 else "-"
+    return total, truth
 
 
 def _columns(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarray]:

@@ -27,8 +27,8 @@ def pictures(out):
     return [np.array(Image.open(BytesIO(base64.b64decode(each))), int) for each in found]
 
 
-def orange(pixels):
-    return pixels[..., 0] - pixels[..., 2] > 120
+def blue(pixels):
+    return pixels[..., 2] - pixels[..., 0] > 90
 
 
 def test_the_counts_reach_the_terminal_and_the_json(manifest, tmp_path, capsys):
@@ -50,8 +50,8 @@ def test_the_counts_reach_the_terminal_and_the_json(manifest, tmp_path, capsys):
 def test_the_sheet_outlines_the_mask_where_it_is(manifest, tmp_path):
     sidelong.inspect(manifest, tmp_path / "out")
     bare, *_, masked = pictures(tmp_path / "out")
-    rows, columns = np.nonzero(orange(masked))
-    assert not orange(bare).any()
+    rows, columns = np.nonzero(blue(masked))
+    assert not blue(bare).any()
     assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [60, 40, 180, 120], atol=2)
     sidelong.inspect(manifest, tmp_path / "out", no_images=True)
     assert not pictures(tmp_path / "out")
@@ -61,7 +61,7 @@ def test_a_slide_is_shown_whole_with_its_annotations(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.full((1280, 2560, 3), 150, np.uint8), tile=(256, 256))
     drawn = annotate("asap", tmp_path / "drawn", {"a.tif": (0, 0, [("x", (1600, 160, 2400, 480))])})
     sidelong.inspect(tmp_path, tmp_path / "out", annotations=drawn, regions=3)
-    rows, columns = np.nonzero(orange(pictures(tmp_path / "out")[0]))
+    rows, columns = np.nonzero(blue(pictures(tmp_path / "out")[0]))
     assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [200, 20, 300, 60], atol=2)
 
 

@@ -76,7 +76,7 @@ def test_the_mil_is_priced_with_every_baseline_and_picture(audited):
         "<th>MIL</th>",
         "<th>Debiased MIL</th>",
         "L against k",
-        "Drop against θ",
+        "The drop in accuracy against θ",
     ):
         assert part in page
 

@@ -57,7 +57,7 @@ def with_interval(estimate: Estimate, power: float = 1) -> str:
 
 
 def ratios_csv(ratios: Ratios) -> bytes:
-    header = ["column", "compared", "measure", "interquartile_range"]
+    header = ["column", "compared", "measure", "rise_in_plot"]
     header += [f"{model}_{part}" for model in ("crude", "adjusted") for part in _PARTS]
     rows = (
         [term.column, compared(term), ratios.kind, term.spread, *_cells(term.crude), *_cells(term.adjusted)]

@@ -2,23 +2,25 @@
 
 import numpy as np
 
-_ARM, _WINDOW = 0.2, 0.5  # shares of the rows: at an end, and with their neighbours
+_ARM, _WINDOW = 0.2, 0.8  # shares of the rows: at an end, and with their neighbours
 _FALL = 0.1  # in risk; less for a rare outcome
-_Z = 1.5
+_Z = 1.28  # one-sided, at 10%
 _COMPARED = 0.25
 
 
-def shown_span(cells: np.ndarray, sign: int) -> tuple[int, int]:
+def shown_span(cells: np.ndarray, sign: int, ranges: tuple[bool, bool]) -> tuple[int, int]:
     """The first and the last level over which the data show the trend.
 
     An end is included only if the data speak against a fall of ten points over its fifth of the rows.
+    `ranges` says of each end whether its level spans several values.
     """
     seen = np.flatnonzero(cells[:, 1] > 0)
     risk, n = cells[seen, 0] / cells[seen, 1], cells[seen, 1]
     if len(cells) < 3:
         return 0, len(cells) - 1
     rising = risk if sign > 0 else 1 - risk
-    return int(seen[_start(rising, n)]), int(seen[-1 - _start(1 - rising[::-1], n[::-1])])
+    first, last = _start(rising, n, ranges[0]), _start(1 - rising[::-1], n[::-1], ranges[1])
+    return int(seen[first]), int(seen[-1 - last])
 
 
 def between_quarters(cells: np.ndarray, by_risk: bool) -> float:
@@ -31,7 +33,7 @@ def between_quarters(cells: np.ndarray, by_risk: bool) -> float:
     return float((events[-1] - all_but_high - low) / _COMPARED)
 
 
-def _start(risk: np.ndarray, n: np.ndarray) -> int:
+def _start(risk: np.ndarray, n: np.ndarray, is_range: bool) -> int:
     """The level from which a rising trend is shown."""
     shares = n / n.sum()
     below = np.cumsum(shares) - shares
@@ -39,14 +41,15 @@ def _start(risk: np.ndarray, n: np.ndarray) -> int:
     near = middles < _WINDOW
     padded = (risk * n + 1) / (n + 2)
     variances = padded * (1 - padded) / n
-    if shares[0] > 0.75 * _ARM or near.sum() < 4:
+    if near.sum() < 3 or (shares[0] > _ARM / 2 and not is_range):
         change, variance = risk[1] - risk[0], variances[:2].sum()
     else:  # two straight lines that meet where the arm would end
-        beyond = (middles[near] - _ARM) / _ARM
-        design = np.column_stack([np.minimum(beyond, 0), np.maximum(beyond, 0), np.ones(len(beyond))])
+        beyond = (below[near, None] + shares[near, None] * np.arange(0.025, 1, 0.05) - _ARM) / _ARM
+        lines = [np.minimum(beyond, 0), np.maximum(beyond, 0), np.ones_like(beyond)]
+        design = np.mean(lines, axis=2).T
         contrast = np.linalg.pinv(design * np.sqrt(n[near, None]))[0] * np.sqrt(n[near])
         change, variance = contrast @ risk[near], contrast**2 @ variances[near]
     if change + min(_FALL, overall / 2, (1 - overall) / 2) >= _Z * np.sqrt(variance):
         return 0
-    lowest = int(np.argmin(np.where(near, risk, np.inf)))
+    lowest = int(np.argmin(np.where(middles < 0.5, risk, np.inf)))
     return max(1, lowest, int((middles < _ARM).sum()))

@@ -25,7 +25,7 @@ def on_steps(
     """The time at which each step ends, and each row's place in a flat life table.
 
     Each event time is a step, and so is the horizon. Past `most` of them a step holds several, and a patient
-    censored within it completes it by lot, with the share of its events that they outlasted as the chance.
+    censored within it completes it by lot, with the share of its hazard that they outlasted as the chance.
     """
     happened = np.sort(times[ends != CENSORED])
     edges = np.unique(happened)
@@ -36,8 +36,9 @@ def on_steps(
     steps = np.searchsorted(edges, times) + 1
     censored = np.flatnonzero(ends == CENSORED)
     completed = np.searchsorted(edges, times[censored], "right")
-    before = np.concatenate([[0], np.searchsorted(happened, edges, "right"), [len(happened)]])
-    outlasted = np.searchsorted(happened, times[censored], "right") - before[completed]
+    hazard = np.append(0, np.cumsum(1 / (len(times) - np.searchsorted(np.sort(times), happened))))
+    before = hazard[[0, *np.searchsorted(happened, edges, "right"), -1]]
+    outlasted = hazard[np.searchsorted(happened, times[censored], "right")] - before[completed]
     steps[censored] = completed + (rng.random(len(censored)) * np.diff(before)[completed] < outlasted)
     return edges, steps * 3 + ends
 

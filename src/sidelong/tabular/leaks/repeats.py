@@ -17,7 +17,8 @@ REPEATED = "(repeated rows)"
 _LEVEL = 0.001
 _SLACK = 1.3  # columns go together in more ways than the estimate of chance allows for
 _MOST_SPLITS = 50
-_VARIED = 3
+_VARIED = 8  # columns
+_MOST_MATCHES = 0.7  # the chance that two rows agree in one of them
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -49,32 +50,34 @@ def _hashed(values: np.ndarray, salt: int) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(29))
 
 
-def _pairs(keys: np.ndarray) -> int:
-    sizes = np.unique(keys, return_counts=True)[1]
-    return int(sizes @ (sizes - 1) // 2)
+def _twins(keys: np.ndarray) -> np.ndarray:
+    """For each row, the number of others with its key."""
+    _, which, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return sizes[which] - 1
 
 
 def _repeated(values: list[np.ndarray], keys: np.ndarray, rows: np.ndarray) -> Leak | None:
     """Where rows agree by chance, many more agree in every column but one. Copies have no such neighbours."""
     keys = keys[rows]
-    if _pairs(keys) < 2:
+    if (twins := _twins(keys)).sum() < 4:
         return None
     rarity, matches = np.zeros(len(rows)), []
     for column in values:
         _, which, sizes = np.unique(column[rows], return_inverse=True, return_counts=True)
         rarity -= np.log(sizes / len(rows))[which]
         matches.append(float(sizes @ (sizes - 1)) / len(rows) / (len(rows) - 1))
-    varied = [int(at) for at in np.argsort(matches)[:_VARIED]]
-    but_one = [keys - _hashed(values[at][rows], at) for at in varied]
+    # A column that others decide has too few neighbours, so the most generous column sets the chance.
+    by_chance = [
+        (_twins(keys - _hashed(values[at][rows], at)) - twins) * matches[at] / (1 - matches[at])
+        for at in np.argsort(matches)[:_VARIED].tolist()
+        if matches[at] < _MOST_MATCHES
+    ]
+    by_chance.append(len(rows) * np.exp(-rarity))  # were the columns independent
     p_value = 1.0
     for share in (1, 0.5, 0.25):  # a copy of an unusual row stands out where common rows abound
         among = rarity >= np.quantile(rarity, 1 - share)
-        same = _pairs(keys[among])
-        near = sum(_pairs(others[among]) - same for others in but_one)
-        odds = sum((1 - matches[at]) / max(matches[at], 1e-12) for at in varied)
-        independent = len(rows) / 2 * np.exp(-rarity[among]).sum()
-        expected = _SLACK * max((near + 1) / max(odds, 1e-9), independent) + 0.05
-        p_value = min(p_value, 3 * float(stats.poisson.sf(same - 1, expected)))
+        expected = _SLACK * max(each[among].sum() for each in by_chance) / 2 + 0.2
+        p_value = min(p_value, 3 * float(stats.poisson.sf(twins[among].sum() // 2 - 1, expected)))
     if p_value > _LEVEL:
         return None
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)

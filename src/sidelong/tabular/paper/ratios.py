@@ -135,7 +135,8 @@ def _terms(variable: Variable, rows: np.ndarray) -> _Terms:
     numbers = variable.numbers
     if numbers is not None and not variable.at_cuts and len(variable.amounts) != 2:
         low, high = np.nanquantile(numbers[rows], [0.25, 0.75])
-        return _Terms(numbers[rows, None], [None], spread=float(high - low or np.nanstd(numbers)))
+        apart = np.abs(numbers[np.abs(numbers - low) > 0] - low)  # for where most rows share one value
+        return _Terms(numbers[rows, None], [None], spread=float(high - low or np.median(apart)))
     codes = variable.codes[rows]
     reference = 0 if variable.ordered else int(np.bincount(codes + 1, minlength=2)[1:].argmax())
     others = [level for level in range(variable.size) if level != reference]

@@ -172,8 +172,8 @@ def untimed(target: Variable, columns: Sequence[Variable]) -> Iterator[str]:
         )
         if np.nanmin(column.values) >= 0 and (is_named or first > 1.5 * last + 0.05):
             yield (
-                f'{column.name} looks like follow-up time. If it is, use --time "{column.name}". Without that, '
-                "a patient who was followed only briefly counts as having been spared."
+                f'{column.name} looks like follow-up time. If it is, use --time "{column.name}". '
+                "Without that, a patient who was followed only briefly counts as having been spared."
             )
 
 

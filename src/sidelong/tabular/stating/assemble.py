@@ -1,7 +1,7 @@
 """Putting a model's decided candidates together as a result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sidelong.io.tables.numbers import shown
@@ -11,6 +11,7 @@ from sidelong.results.rules_records import Leak, Rejected, Rule
 from sidelong.tabular.deciding.candidates import Candidate
 from sidelong.tabular.deciding.followed import FollowedCounts
 from sidelong.tabular.models.engine import Extraction, standing
+from sidelong.tabular.reading.variables import Variable
 from sidelong.tabular.stating.adjust import Adjuster
 from sidelong.tabular.stating.caveats import qualified
 from sidelong.tabular.stating.evidence import describe
@@ -57,7 +58,7 @@ def assemble(
             *filter(None, [rule.caveat]),
             *(_crossing(name, crossings[name]) for name in rule.variables if name in crossings),
         ]
-        warnings = (*_warnings(rule, candidate), *inherited, *caveats)
+        warnings = (*_warnings(rule, candidate), *inherited, *caveats, *_narrower(candidate, own[0]))
         rules.append(replace(rule, warnings=warnings, caveat=" ".join(caveats)))
     rules.sort(
         key=lambda rule: (_KINDS.index(rule.kind), not rule.on_both_scales, -round(abs(rule.effect), 9))
@@ -87,6 +88,14 @@ def assemble(
         agreement=None if known is None else compare(known, ordered, accepted, folds),
         network=found.arcs,
     )
+
+
+def _narrower(candidate: Candidate, column: Variable) -> Iterator[str]:
+    if (size := candidate.variables[0].size) != column.size:
+        yield (
+            f"The turn shows only in {size} narrower bins, whose extremes overstate the difference. The "
+            f"figure between quarters uses the usual {column.size}."
+        )
 
 
 def _crossing(name: str, time: float) -> str:

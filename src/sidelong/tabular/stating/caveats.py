@@ -41,7 +41,9 @@ def _with_reach(
     rule: Rule, candidate: Candidate, column: Variable, counts: Counts, event: np.ndarray
 ) -> Rule:
     view = column.finer or column
-    first, last = shown_span(by_event(counts.tally([view]).table(), event), candidate.sign)
+    low, high = (column.values is not None and view.levels[end] != view.starts[end] for end in (0, -1))
+    cells = by_event(counts.tally([view]).table(), event)
+    first, last = shown_span(cells, candidate.sign, (low or column.at_cuts, high or column.at_cuts))
     span = (view.starts[first], view.levels[last].removeprefix(f"{view.starts[last]} to "))
     if (first, last) == (0, view.size - 1):
         return replace(rule, throughout=True, holds_over=span)
@@ -49,7 +51,7 @@ def _with_reach(
         caveat = "This is an overall trend: the data cannot show that it holds at either end."
         return replace(rule, throughout=False, caveat=caveat)
     beyond = " or ".join(["below"] * (first > 0) + ["above"] * (last < view.size - 1))
-    caveat = f"This is shown for {column.name} from {span[0]} to {span[1]}; {beyond} that, it may turn."
+    caveat = f"The trend is shown for {column.name} from {span[0]} to {span[1]}; {beyond} that, it may turn."
     return replace(rule, throughout=False, holds_over=span, caveat=caveat)
 
 
