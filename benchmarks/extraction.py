@@ -8,8 +8,8 @@ import timm
 import torch
 from harness import BREAST, header, row, scratch
 
+from sidelong.cache import Cache
 from sidelong.features import tiles
-from sidelong.features.cache import Cache
 from sidelong.features.described import Extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Job, Request
 from sidelong.features.workers import threads

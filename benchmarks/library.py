@@ -14,8 +14,8 @@ from functools import cache
 import numpy as np
 from harness import BREAST
 
+from sidelong.cache import Cache
 from sidelong.features import regions
-from sidelong.features.cache import Cache
 from sidelong.features.described import Described, Extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Job, Request
 from sidelong.features.tiles import Tiling

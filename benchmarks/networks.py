@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from sidelong.cache import Cache
 from sidelong.commands.audit import training
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.audit.prepare import prepare, survey_dataset
 from sidelong.cost import mil
 from sidelong.cost.assess import Asked, assess
-from sidelong.features.cache import Cache
 from sidelong.features.described import Extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Request
 from sidelong.methods.klotskinet.store import Cutter

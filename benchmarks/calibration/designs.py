@@ -12,9 +12,9 @@ import pyarrow as pa
 from calibration.scans import Scan
 
 from sidelong import copies
+from sidelong.cache import Cache
 from sidelong.commands.audit.covariates import study_of
 from sidelong.features import regions
-from sidelong.features.cache import Cache
 from sidelong.features.described import Described, Extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Job, Request, Seen
 from sidelong.features.tiles import Tiling

@@ -1,10 +1,12 @@
 """Writing results: atomically, and never over anything of the user's."""
 
 import csv
+import errno
 import hashlib
 import io
 import json
 import math
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,16 +19,30 @@ from sidelong.errors import InputError
 # Lists the files that sidelong wrote into a folder, with their digests. Only those are ever replaced.
 LEDGER = ".sidelong.json"
 _STAGING = ".sidelong-partial-"
+_MAX_PATH = 248  # for a folder on Windows, unless long paths are enabled
 _CLUTTER = {LEDGER, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?!$|\d*[.,]?\d+(?:[eE][+-]?\d+)?$))")
 
 
 def check_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse `out` unless it is new, empty, or holds only unchanged results of an earlier run."""
+    inputs, absolute = list(inputs), out.absolute()
+    nearest = next(place for place in (absolute, *absolute.parents) if os.path.lexists(place))
+    if nearest.is_symlink() and not nearest.exists():
+        raise InputError(f"{nearest} is a link that leads nowhere. Give --out a new or empty folder.")
+    if nearest != absolute and not nearest.is_dir():
+        raise InputError(f"{out} cannot be created, because {nearest} is a file. Choose another --out.")
+    for path in inputs:
+        if path.is_dir() and path.resolve() in out.resolve().parents and not (path / LEDGER).exists():
+            raise InputError(
+                f"{out} lies inside the input {path}, where its pictures would be read as images the next "
+                "time. Give --out a folder outside it."
+            )
+    if nearest.is_dir():
+        with _writing(out):
+            Path(tempfile.mkdtemp(prefix=_STAGING, dir=nearest)).rmdir()
+            out.exists()  # fails for a name that is too long
     if not out.exists():
-        parent = next(folder for folder in out.absolute().parents if folder.exists())
-        if not parent.is_dir():
-            raise InputError(f"{out} cannot be created, because {parent} is a file. Choose another --out.")
         return
     if not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a new or empty folder.")
@@ -40,21 +56,32 @@ def check_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
                 f"{out} holds {name}, which sidelong did not write or which has been edited since. "
                 "Give --out a new or empty folder."
             )
+        with _writing(out / name):  # Windows lets no file be replaced while Excel or a viewer has it open
+            (out / name).open("r+b").close()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "Free some space or choose another --out."
+        if isinstance(error, PermissionError):
+            advice = "Close any program that has it open, or choose another --out."
+        elif error.errno == errno.ENAMETOOLONG or (os.name == "nt" and len(str(error.filename)) >= _MAX_PATH):
+            advice = "Choose a shorter --out."
+        raise InputError(f"Could not write to {path}: {error.strerror or error}. {advice}") from error
 
 
 @contextmanager
 def staged_folder(out: Path) -> Iterator[Path]:
     """Yield a scratch folder whose files replace the earlier results in `out` once all are written."""
     check_folder(out)
-    try:
+    with _writing(out):
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=out) as scratch:
             yield Path(scratch)
             _publish(Path(scratch), out)
-    except OSError as error:
-        raise InputError(
-            f"Could not write to {out}: {error.strerror or error}. Free some space or choose another --out."
-        ) from error
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -9,10 +9,11 @@ import pytest
 import torch
 
 from sidelong import InputError
+from sidelong.cache import Cache
 from sidelong.features import tiles
-from sidelong.features.cache import Cache
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Job, Request
-from sidelong.features.network.backbone import Backbone, pick_device, pick_precision
+from sidelong.features.network.backbone import Backbone
+from sidelong.features.network.devices import pick_device, pick_precision
 from sidelong.synthetic.phantoms import phantom
 
 CPU = torch.device("cpu")

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidelong import InputError
+from sidelong.cache import Cache
 from sidelong.cli import run
-from sidelong.features.cache import Cache
 
 ARRAYS = {"features": np.arange(500, dtype=np.float16)}
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import sidelong
-from sidelong.features.cache import Cache
+from sidelong.cache import Cache
 
 distributed = pytest.importorskip("distributed")
 

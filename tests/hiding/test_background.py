@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sidelong.cache import Cache
 from sidelong.features import regions, strips, texture, tiles
-from sidelong.features.cache import Cache
 from sidelong.features.described import Extractor
 from sidelong.features.describer import Describer, Job, Request
 from sidelong.hiding.donors import draw_donors

@@ -9,6 +9,7 @@ import pytest
 from statsmodels.duration.survfunc import SurvfuncRight
 
 import sidelong
+from sidelong.cli import run
 from sidelong.synthetic import tables
 
 

@@ -3,6 +3,7 @@
 Command modules import the API inside their function, which keeps `--help` quick.
 """
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import sidelong
-from sidelong.cli.audit import audit, cache, demo
+from sidelong.cli.audit import audit, cache, demo, weights
 from sidelong.cli.cimnist import cimnist
 from sidelong.cli.compare import compare
 from sidelong.cli.editing import challenge, clean
@@ -39,6 +40,7 @@ app.command(demo)
 app.command(inspect)
 app.command(rules)
 app.command(screen)
+app.command(weights)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -59,4 +61,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal cannot show
         sys.stdout.reconfigure(errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(50_000)  # importing the libraries makes a million objects, none of them garbage
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

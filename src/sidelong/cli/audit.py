@@ -1,4 +1,4 @@
-"""`sidelong audit`, `sidelong demo` and `sidelong cache`."""
+"""`sidelong audit`, and its helpers `demo`, `cache` and `weights`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -55,12 +55,27 @@ def cache(*, clear: bool = False) -> None:
     Args:
         clear: Delete them, except those of an audit that is running.
     """
-    from sidelong.features.cache import Cache
+    from sidelong.cache import Cache
 
     features = Cache.default()
     if clear:
         features.trim(0)
     say(f"{features.folder}: {features.size() / 1e6:,.0f} MB")
+
+
+def weights(*, out: Path, backbone: str = "resnet18.a1_in1k") -> None:
+    """Fetch a network's weights into a folder, to carry to a machine that is offline.
+
+    Args:
+        out: The folder. On the other machine, give it to --backbone.
+        backbone: A timm model's name.
+    """
+    from sidelong.features.network.weights import fetch
+    from sidelong.outputs import staged_folder
+
+    with staged_folder(out) as folder:
+        fetch(backbone, folder)
+    say(f"Carry {out} across, and add to each command there: --backbone {out.name}")
 
 
 def _summarise(result: "AuditResult", out: Path) -> None:

@@ -1,7 +1,9 @@
 """What the terminal shows: progress on stderr, summaries on stdout."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +28,8 @@ _bar = Progress(
     disable=not _err.is_terminal,
 )
 _task = _bar.add_task("")
+_clock = {"began": 0.0, "told": 0.0}
+_QUIET_SECONDS = 10
 
 
 def say(text: str = "", style: str | None = None) -> None:
@@ -60,14 +64,18 @@ def showing_progress() -> Iterator[None]:
 
 
 def _show(stage: str, done: int, total: int | None) -> None:
+    now = time.monotonic()
     if done == 0:
         _err.print(_printable(stage), style="dim")
         _bar.reset(_task, total=total, description="", visible=total is not None)
         _bar.start()
+        _clock.update(began=now, told=now)
     elif _err.is_terminal:
         _bar.update(_task, completed=done)
-    elif total and total >= 1000 and done % (total // 10) == 0:
-        _err.print(f"  {done} of {total}", style="dim")
+    elif total and now - _clock["told"] >= max(_QUIET_SECONDS, (now - _clock["began"]) / 10):  # in a log
+        left = timedelta(seconds=round((now - _clock["began"]) * (total - done) / done))
+        _err.print(f"  {done:,} of {total:,}, about {left} left", style="dim")
+        _clock["told"] = now
 
 
 def _printable(text: str) -> str:

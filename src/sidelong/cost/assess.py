@@ -4,17 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sidelong.cost import baselines, mil
+from sidelong.cost import baselines
 from sidelong.cost.activations import Maps, activations
 from sidelong.cost.price import Selectors, price
 from sidelong.cost.remedies import Named, Remedies, find_remedies
 from sidelong.cost.scores import Model
 from sidelong.features.bags import pool_all
 from sidelong.hiding.case import Case
-from sidelong.methods.klotskinet.method import viewer
-from sidelong.methods.klotskinet.schedule import folds_of
+from sidelong.methods.klotskinet.schedule import Plan, folds_of
 from sidelong.methods.klotskinet.store import Cutter, stored
-from sidelong.methods.klotskinet.training import Plan
 from sidelong.methods.protocol import ALPHA, Analysis, cue_ids
 from sidelong.progress import announce
 from sidelong.results.cost import BACKGROUND, Price
@@ -119,6 +117,9 @@ def _networks(
     """The MIL, if it was asked for, and the maps of all trained networks on images that none has seen."""
     model, viewers, fold = None, dict(analysis.insides.viewers), analysis.insides.unseen
     if asked.mil:
+        from sidelong.cost import mil
+        from sidelong.methods.klotskinet.method import viewer
+
         whole = Cutter(case.images)
         with stored(whole) as tiles:
             trained = mil.Mil.train(

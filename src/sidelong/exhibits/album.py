@@ -8,9 +8,9 @@ from functools import cache as remembered
 import numpy as np
 from PIL import Image
 
+from sidelong.cache import Cache
 from sidelong.errors import UnreadableError
 from sidelong.features import regions
-from sidelong.features.cache import Cache
 from sidelong.features.previews import Previews, jpeg
 from sidelong.io.sample import Box, Sample
 from sidelong.results.exhibits import Example, Picture

@@ -7,7 +7,6 @@ from itertools import chain
 import numpy as np
 from matplotlib.colors import to_rgb
 from PIL import Image
-from sklearn.metrics import roc_curve
 
 from sidelong.cost.activations import Maps
 from sidelong.exhibits import checklist, choice, cues, marks
@@ -22,6 +21,7 @@ from sidelong.known.checklist import Checklist
 from sidelong.methods.protocol import Analysis, cue_id
 from sidelong.report.page import NEGATIVE, POSITIVE
 from sidelong.results.exhibits import Activation, AuditExhibits, Entry, Listed, Picture
+from sidelong.stats.ranks import roc_points
 from sidelong.wording import clipped, some
 
 _ROWS, _PICTURED_ROWS = 1000, 300
@@ -163,7 +163,7 @@ def _hidden(case: Case, image: int) -> tuple[list[Box], str]:
 
 
 def _roc(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    points = np.array(roc_curve(y, scores, drop_intermediate=False)[:2])
+    points = roc_points(y, scores)
     return points[:, np.unique(np.linspace(0, points.shape[1] - 1, _ROC_POINTS).astype(int))]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from sidelong.features.bags import pool_all
 from sidelong.hiding.case import Case
@@ -12,6 +11,7 @@ from sidelong.results.findings import Column
 from sidelong.stats import ridge
 from sidelong.stats.auc import Estimate, auc
 from sidelong.stats.permutation import residuals
+from sidelong.stats.ranks import plain_auc
 from sidelong.stats.study import FEWEST_PATIENTS, Study
 from sidelong.tabular.reading.variables import Variable
 from sidelong.wording import some
@@ -68,7 +68,7 @@ def revealed(
             continue
         scores = ridge.cross_fitted(features, residuals(target.astype(float), label), told.folds(_FOLDS, rng))
         value = np.average(
-            [roc_auc_score(target[rows], scores[rows]) for rows in varying],
+            [plain_auc(target[rows], scores[rows]) for rows in varying],
             weights=[rows.sum() for rows in varying],
         )
         if best is None or value > best[0]:
@@ -82,7 +82,7 @@ def label_auc(codes: np.ndarray, ordered: bool, study: Study, rng: np.random.Gen
     codes, study = codes[known], study.take(known)
     if len(np.unique(study.y)) < 2:
         return 0.5
-    in_order = 0.5 + abs(float(roc_auc_score(study.y, codes)) - 0.5)
+    in_order = 0.5 + abs(float(plain_auc(study.y, codes)) - 0.5)
     if len(np.unique(codes)) == 2:
         return in_order
     scores, folds = np.zeros(len(codes)), study.folds(_FOLDS, rng)
@@ -90,7 +90,7 @@ def label_auc(codes: np.ndarray, ordered: bool, study: Study, rng: np.random.Gen
         rest = folds != fold
         sums, sizes = (np.bincount(codes, each * rest) for each in (study.y - study.y[rest].mean(), 1))
         scores[~rest] = (sums / (sizes + 1))[codes[~rest]]
-    return max(in_order if ordered else 0.5, float(roc_auc_score(study.y, scores)))
+    return max(in_order if ordered else 0.5, float(plain_auc(study.y, scores)))
 
 
 def route_sentence(columns: Sequence[Column]) -> str | None:

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
-from scipy import stats
+from scipy import special
 
 from sidelong.explain.links import link_sentence
 from sidelong.io.tables import numbers
@@ -110,7 +110,8 @@ def _only_through_label(candidate: Candidate, y: np.ndarray, patients: np.ndarra
         table = Counts(target, patients).tally(candidate.variables).table()
         if varies(table):
             p_values.append(max(association_test(table, ordered_target=True), 1e-300))
-    return bool(p_values) and bool(stats.combine_pvalues(p_values).pvalue > _WITHIN_LEVEL)
+    combined = special.chdtrc(2 * len(p_values), -2 * np.log(p_values).sum())  # Fisher's
+    return bool(p_values) and bool(combined > _WITHIN_LEVEL)
 
 
 def _confined(candidate: Candidate) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, special, stats
+from scipy import ndimage, special
 
 from sidelong.features import texture
 from sidelong.features.bags import Bag
+from sidelong.stats.ranks import ranks
 
 BRIGHT_MARK, DARK_MARK = "a small bright mark", "a small dark mark"
 FINE_LINES = "a bright mark of fine lines, such as text"
@@ -54,7 +55,7 @@ def differences(traits: Sequence[Trait], carriers: Sequence[Bag], others: Sequen
     found = []
     for trait in traits:
         values = np.array([np.ravel(trait.measure(bag)) for bag in (*carriers, *others)])
-        aucs = (stats.rankdata(values.round(3), axis=0)[:n].mean(axis=0) - (n + 1) / 2) / m
+        aucs = (ranks(values.round(3))[:n].mean(axis=0) - (n + 1) / 2) / m
         there = np.maximum(np.median(values[:n], axis=0), np.median(values[n:], axis=0)) >= trait.least
         aucs = np.where(there, aucs, 0.5)
         best = Difference(trait, float(aucs[np.abs(aucs - 0.5).argmax()]))

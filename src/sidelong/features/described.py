@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
+from sidelong.cache import Cache
 from sidelong.errors import InputError
-from sidelong.features.cache import Cache
 from sidelong.features.describer import Describer, Job, Seen, survey
 from sidelong.features.marks import Marks
 from sidelong.features.measures import Measures, marks_in
@@ -17,6 +17,7 @@ from sidelong.io.sample import Sample
 from sidelong.progress import track
 
 _THUMBNAIL_BYTES = 18_000
+_HELD_BYTES, _MOST_HELD = 400_000_000, 10_000  # a small dataset's features are read only once
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,11 @@ class Extractor:
     describer: Describer
     cache: Cache
     workers: Callable[[], AbstractContextManager[Workers]] = threads
+    is_cluster: bool = False
+    held: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # features, by their keys
 
     def describe(
-        self, jobs: Sequence[Job], stage: str = "Describing the images"
+        self, jobs: Sequence[Job], stage: str = "Describing the images", previews: bool = False
     ) -> tuple["Described", dict[int, str]]:
         """The readable images, in order, and the reason for each other job by its index."""
         describer = self.describer
@@ -38,7 +41,9 @@ class Extractor:
             size = max(describer.batch, workers.least_batch)
             batches = ([jobs[i] for i in order[at : at + size]] for at in range(0, len(jobs), size))
             done = (
-                one for batch in workers.map(partial(survey, describer, self.cache), batches) for one in batch
+                one
+                for batch in workers.map(partial(survey, describer, self.cache, previews=previews), batches)
+                for one in batch
             )
             results = sorted(zip(order, track(done, stage, len(jobs)), strict=True))
         seen = {index: result for index, result in results if isinstance(result, Seen)}
@@ -57,7 +62,7 @@ class Extractor:
 
 @dataclass(frozen=True)
 class Described:
-    """Features are read from disk on each request, so any number of images fits in memory."""
+    """Features are read from disk as they are needed, so any number of images fits in memory."""
 
     extractor: Extractor
     jobs: list[Job]
@@ -69,13 +74,10 @@ class Described:
     def take(self, rows: np.ndarray) -> "Described":
         return replace(self, jobs=[self.jobs[i] for i in rows], seen=[self.seen[i] for i in rows])
 
-    def tiled_like(self, other: "Described", stage: str = "Cutting other tiles") -> "Described":
-        """The same images and lesions, described as the other's are."""
-        return (
-            self if other.extractor.describer == self.extractor.describer else self.by(other.extractor, stage)
-        )
-
-    def by(self, extractor: Extractor, stage: str) -> "Described":
+    def by(self, extractor: Extractor, stage: str = "Cutting other tiles") -> "Described":
+        """The same images and lesions, described by another extractor."""
+        if extractor.describer == self.extractor.describer:
+            return self
         again = extractor.again([replace(job, lesion=None) for job in self.jobs], stage)
         seen = [replace(new, lesion=old.lesion) for new, old in zip(again.seen, self.seen, strict=True)]
         return Described(extractor, self.jobs, seen)
@@ -89,8 +91,18 @@ class Described:
         return self.extractor.describer.tiling.boxes(*self.seen[image].shape)
 
     def features(self, image: int) -> np.ndarray:
-        """float16 (tiles, width), in the order of `boxes`."""
-        return self._entry(image, self.seen[image].key)["features"]
+        """float32 (tiles, width), in the order of `boxes`. They must not be changed."""
+        key, held = self.seen[image].key, self.extractor.held
+        if (features := held.get(key)) is None:
+            features = self._entry(image, key)["features"].astype(np.float32)
+            features.flags.writeable = False
+            if len(held) * features.nbytes < (0 if len(self) > _MOST_HELD else _HELD_BYTES):
+                held[key] = features
+        return features
+
+    def detached(self) -> "Described":
+        """To be sent to a worker."""
+        return replace(self, extractor=Extractor(self.extractor.describer, self.extractor.cache))
 
     def thumbnail(self, image: int) -> np.ndarray:
         return self._entry(image, self.seen[image].key)["thumbnail"]

@@ -4,23 +4,33 @@
 """
 
 import hashlib
+import os
+import platform
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as remembered
 from functools import lru_cache
 from importlib.metadata import version
+from pathlib import Path
 from threading import Lock
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-import torch
 
+from sidelong.cache import Cache
 from sidelong.errors import InputError, UnreadableError
 from sidelong.features import recipes, regions, strips, tiles
-from sidelong.features.cache import Cache
 from sidelong.features.marks import weights_digest
-from sidelong.features.network.backbone import Backbone, pick_device, pick_precision, weights_stamp
+from sidelong.features.network.weights import weights_stamp
+from sidelong.features.previews import Previews
+from sidelong.features.workers import ready_torch
+from sidelong.io.lesions.fingerprint import remembered_of
 from sidelong.io.sample import Lesion, Sample
+
+if TYPE_CHECKING:
+    from sidelong.features.network.backbone import Backbone
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
 _loading = Lock()
@@ -53,34 +63,40 @@ class Describer:
 
     @classmethod
     def create(cls, asked: Request) -> "Describer":
-        device, names = str(pick_device(asked.device)), recipes.recipe(asked.recipe).names
-        network = _network(asked.backbone, asked.tiling.size, device)
-        precision = asked.prefer if asked.prefer in network.precisions else network.precisions[0]
-        width = network.width + len(names)
+        ready_torch()
+        import torch
+
+        from sidelong.features.network.devices import fall_back, pick_device
+
+        device, size = str(pick_device(asked.device)), asked.tiling.size
+        try:
+            network = _network(asked.backbone, size, device)
+            precision = asked.prefer if asked.prefer in network.precisions else network.precisions[0]
+            if device != "cpu":  # it may lack the memory, or an operation that this backbone uses
+                network(np.zeros((asked.tiling.count, size, size, 3), np.uint8), precision)
+        except RuntimeError as error:
+            if device == "cpu":
+                raise
+            fall_back(asked.device, device, error)
+            return cls.create(replace(asked, device="cpu"))
+        width = network.width + len(recipes.recipe(asked.recipe).names)
+        arithmetic = f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
         return cls(
-            asked.backbone,
-            asked.tiling,
-            device,
-            precision,
-            network.weights,
-            width,
-            _arithmetic(),
-            asked.recipe,
+            asked.backbone, asked.tiling, device, precision, network.weights, width, arithmetic, asked.recipe
         )
 
     @classmethod
     def recall(cls, cache: Cache, asked: Request) -> "Describer":
-        """As `create`, but without loading the network if this machine has loaded the same files before."""
-        device = pick_device(asked.device)
-        machine = (device, pick_precision(device), _arithmetic(), version("timm"))
+        """As `create`, but without torch if this machine's CPU has used the same files before."""
 
         def key() -> str:
-            return hashlib.sha256(f"{machine}{asked}{weights_stamp(asked.backbone)}".encode()).hexdigest()
+            return hashlib.sha256(f"{_machine()}{asked}{weights_stamp(asked.backbone)}".encode()).hexdigest()
 
         if known := weights_stamp(asked.backbone) and cache.get(key()):
             return replace(msgspec.json.decode(known["describer"].tobytes(), type=cls), tiling=asked.tiling)
         made = cls.create(asked)
-        cache.put(key(), {"describer": np.frombuffer(msgspec.json.encode(made), np.uint8)})
+        if made.device == "cpu" and (asked.device == "cpu" or not _has_accelerator()):
+            cache.put(key(), {"describer": np.frombuffer(msgspec.json.encode(made), np.uint8)})
         return made
 
     @property
@@ -88,7 +104,8 @@ class Describer:
         """Images for each call to the network. On a CPU, one image's tiles fill the processor's cache."""
         return 1 if self.device == "cpu" else 32
 
-    def network(self) -> Backbone:
+    def network(self) -> "Backbone":
+        ready_torch()
         with _loading:
             network = _network(self.backbone, self.tiling.size, self.device)
         if network.weights != self.weights:
@@ -135,8 +152,13 @@ class Seen:
     content: str = ""  # its sample's fingerprint
 
 
-def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen | str]:
-    """Describe and cache the images that the cache lacks. An unreadable one gives its reason instead."""
+def survey(
+    describer: Describer, cache: Cache, jobs: Sequence[Job], previews: bool = False
+) -> list[Seen | str]:
+    """Describe and cache the images that the cache lacks. An unreadable one gives its reason instead.
+
+    With `previews`, the pictures that a report will want are made too, while each image is decoded.
+    """
     results: list[Seen | str] = []
     fresh: list[tuple[str, dict[str, np.ndarray], np.ndarray]] = []
     for job in jobs:
@@ -146,9 +168,11 @@ def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen
             if (entry := cache.get(key)) is None:
                 entry, cut = _tile(read(), job, describer)
                 fresh.append((key, entry, cut))
+                if previews:
+                    Previews(cache, content, read).whole()
             measured = _measured(read, job, content, describer, cache)
             height, width = entry["shape"].tolist()
-            lesion = regions.from_mask(job.lesion.raster(height, width)) if job.lesion else regions.empty()
+            lesion = lesion_region(job.lesion, (height, width), cache)
             results.append(Seen(key, (height, width), entry["tissue"].copy(), lesion, measured, content))
         except UnreadableError as error:
             results.append(str(error))
@@ -159,6 +183,13 @@ def survey(describer: Describer, cache: Cache, jobs: Sequence[Job]) -> list[Seen
             entry["features"] = np.hstack([own, entry["features"]]).clip(-6e4, 6e4).astype(np.float16)
             cache.put(key, entry)
     return results
+
+
+def lesion_region(lesion: Lesion | None, shape: tuple[int, int], cache: Cache) -> np.ndarray:
+    if not lesion:
+        return regions.empty()
+    found = remembered_of(cache, lesion, shape, "region", lambda: regions.from_mask(lesion.raster(*shape)))
+    return found.copy()
 
 
 def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:
@@ -194,10 +225,27 @@ def _tile(pixels: np.ndarray, job: Job, describer: Describer) -> tuple[dict[str,
     return entry | {"features": recipe.of_tiles(pixels, boxes, cut)}, cut
 
 
-def _arithmetic() -> str:
-    return f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
+@remembered
+def _machine() -> str:
+    """What decides the device and its arithmetic, as far as can be told without torch."""
+    settings = sorted(
+        item for item in os.environ.items() if item[0].startswith(("CUDA_", "ATEN_", "ONEDNN_"))
+    )
+    abilities = np.show_config("dicts").get("SIMD Extensions")
+    libraries = (sys.prefix, version("torch"), version("timm"))
+    return str((platform.node(), abilities, Path("/dev/nvidiactl").exists(), settings, libraries))
+
+
+def _has_accelerator() -> bool:
+    import torch
+
+    return torch.cuda.is_available() or torch.backends.mps.is_available()
 
 
 @lru_cache(maxsize=2)
-def _network(name: str, size: int, device: str) -> Backbone:
+def _network(name: str, size: int, device: str) -> "Backbone":
+    import torch
+
+    from sidelong.features.network.backbone import Backbone
+
     return Backbone(name, size, torch.device(device))

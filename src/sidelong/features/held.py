@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sidelong.features.cache import Cache
+from sidelong.cache import Cache
 from sidelong.features.described import Described, Extractor
 from sidelong.features.describer import Describer, Job, Seen, survey
 

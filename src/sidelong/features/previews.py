@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from sidelong.cache import Cache
 from sidelong.features import tiles
-from sidelong.features.cache import Cache
 from sidelong.io.sample import Box
 
 SIDE, _QUALITY = 1024, 85

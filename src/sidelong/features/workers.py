@@ -1,5 +1,8 @@
 """Running the per-image work on this process's threads."""
 
+import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -7,11 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-import torch
+import joblib
 from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_own, _importing = threading.local(), threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,16 +39,39 @@ class Workers:
                 future.cancel()
 
 
+def cores() -> int:
+    """Those that this process may use, or fewer if OMP_NUM_THREADS says so."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(joblib.cpu_count(), int(asked) or 1) if asked.isdecimal() else joblib.cpu_count()
+
+
 @contextmanager
 def threads() -> Iterator[Workers]:
     """A thread for each core, each doing whole images. That beats splitting one small batch among the cores,
     and one thread's decoding overlaps another's inference."""
-    cores = torch.get_num_threads()
+    count, before = cores(), list[int]()
     try:
         with (
             threadpool_limits(1, "blas"),
-            ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as executor,
+            ThreadPoolExecutor(count, initializer=setattr, initargs=(_own, "before", before)) as executor,
         ):
-            yield Workers(executor, 4 * cores)
+            yield Workers(executor, 4 * count)
     finally:
-        torch.set_num_threads(cores)
+        if before:
+            sys.modules["torch"].set_num_threads(before[0])
+
+
+def ready_torch() -> None:
+    """Import torch, which takes seconds and which a run from the cache never needs.
+
+    Within `threads`, it is then kept to the calling thread.
+    """
+    if getattr(_own, "is_ready", False):
+        return
+    with _importing:
+        import torch
+
+        if hasattr(_own, "before"):
+            _own.before.append(torch.get_num_threads())
+            torch.set_num_threads(1)
+    _own.is_ready = True

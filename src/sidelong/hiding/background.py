@@ -1,16 +1,21 @@
 """Choosing the tiles that the audit may look at."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import TypeVar
 
 import numpy as np
 
 from sidelong.features import regions, strips, tiles
-from sidelong.features.bags import Bag
+from sidelong.features.bags import Bag, Motifs, pool
 from sidelong.features.described import Described
 from sidelong.features.describer import Job
 from sidelong.results.saved import Mode
 
+T = TypeVar("T")
+
+_SENT = 100  # images in one task for a worker
 _ENOUGH = 0.1  # of an image's tiles
 _LEAST_VISIBLE = 0.2  # of a painted tile
 
@@ -36,6 +41,20 @@ class Background:
     def unmatched(self, image: int) -> Bag:
         """All the tiles clear of the image's own lesion: fit for locating a cue, but not for a test."""
         return self._bag(image, self.free[image])
+
+    def each(self, work: Callable[["Background", int], T], rows: np.ndarray) -> Iterator[T]:
+        """`work(background, image)` for each of `rows`: on the cluster, if there is one and they are many."""
+        if not self.images.extractor.is_cluster or len(rows) <= _SENT:
+            yield from (work(self, image) for image in rows.tolist())
+            return
+        alone = replace(self, images=self.images.detached(), checks=())
+        parts = (alone.take(rows[at : at + _SENT]) for at in range(0, len(rows), _SENT))
+        with self.images.extractor.workers() as workers:
+            for results in workers.map(partial(_all, work), parts):
+                yield from results
+
+    def pooled(self, rows: np.ndarray, motifs: Motifs | None = None) -> np.ndarray:
+        return np.stack(list(self.each(partial(_pooled, motifs), rows)))
 
     def beside_lesions(self) -> tuple[list[int], Described]:
         """The images that lose tiles to their own lesions, and what is clear in those tiles, as strips."""
@@ -72,9 +91,15 @@ class Background:
 
     def _bag(self, image: int, keep: np.ndarray) -> Bag:
         boxes = self.images.boxes(image)
-        return Bag(
-            self.images.features(image)[keep].astype(np.float32), boxes[keep], tiles.centres(boxes)[keep]
-        )
+        return Bag(self.images.features(image)[keep], boxes[keep], tiles.centres(boxes)[keep])
+
+
+def _all(work: Callable[[Background, int], T], part: Background) -> list[T]:
+    return [work(part, image) for image in range(len(part))]
+
+
+def _pooled(motifs: Motifs | None, part: Background, image: int) -> np.ndarray:
+    return pool(part[image], motifs)
 
 
 def dropped_or_painted(images: Described, hidden: np.ndarray, margin: float) -> Background:
@@ -86,10 +111,10 @@ def dropped_or_painted(images: Described, hidden: np.ndarray, margin: float) -> 
     painted = background(images.take(bare), hidden[bare], "painted")
     jobs, seen, kept, free = list(images.jobs), list(images.seen), list(dropped.kept), list(dropped.free)
     for at, image in enumerate(bare.tolist()):
-        covered = _covered(images, image, hidden[image])
+        shares = _covered(images, image, hidden[image])
         jobs[image] = painted.images.jobs[at]
         seen[image] = replace(painted.images.seen[at], lesion=seen[image].lesion)
-        kept[image] = free[image] = painted.kept[at] | (covered == covered.min())
+        kept[image] = free[image] = painted.kept[at] | (shares == shares.min())
     return replace(dropped, images=replace(images, jobs=jobs, seen=seen), kept=kept, free=free)
 
 
@@ -115,7 +140,12 @@ def clear_tiles(images: Described, hidden: np.ndarray, most: float | np.ndarray 
 
 
 def _covered(images: Described, image: int, region: np.ndarray) -> np.ndarray:
-    cells, areas = _cells(images.extractor.describer.tiling, images.seen[image].shape)
+    return covered(images.extractor.describer.tiling, images.seen[image].shape, region)
+
+
+def covered(tiling: tiles.Tiling, shape: tuple[int, int], region: np.ndarray) -> np.ndarray:
+    """The share of each tile that a region takes."""
+    cells, areas = _cells(tiling, shape)
     return regions.area(cells & region) / areas
 
 

@@ -1,37 +1,79 @@
 """Hiding the lesions of two classes so that what is hidden says nothing of the label."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from sidelong.cache import Cache
+from sidelong.errors import UnreadableError
 from sidelong.features import regions
-from sidelong.features.described import Described
-from sidelong.features.describer import Describer, Request
-from sidelong.hiding.background import Background, background, clear_tiles, dropped_or_painted
+from sidelong.features.described import Described, Extractor
+from sidelong.features.describer import Describer, Job, Request, lesion_region
+from sidelong.features.tiles import Tiling
+from sidelong.hiding.background import Background, background, covered, dropped_or_painted
 from sidelong.hiding.donors import draw_donors
 from sidelong.hiding.outlines import evened_out, with_ringing
+from sidelong.io.sample import Sample
 from sidelong.stats.study import Study, members
 
 MARGIN = 0.02  # around a lesion, as a share of the image's side
 # Masks are large if, in either class, the median image or the poorest tenth keeps less of its tiles.
 _TYPICAL_KEPT, _LEAST_KEPT = 0.4, 0.1
+_GUESSED_FROM = 12  # images
 
 
-def tiled_for_masks(images: Described, study: Study, margin: float = MARGIN) -> Described:
-    """The same images, in tiles of half the side where masks are large, so that narrow backgrounds count."""
-    lesions, describer = np.stack([seen.lesion for seen in images.seen]), images.extractor.describer
-    if not lesions.any():
-        return images
-    kept = np.array([clear.mean() for clear in clear_tiles(images, regions.grow(lesions, margin))])
-    shares = (np.quantile(kept[rows], (0.5, 0.1)) for rows in members(study.y))
-    finer, shape = describer.tiling.halved(), images.seen[0].shape
-    if all((share >= (_TYPICAL_KEPT, _LEAST_KEPT)).all() for share in shares):
-        return images
-    if len(finer.boxes(*shape)) < 2 * len(images.boxes(0)):
-        return images
-    asked = Request(describer.backbone, finer, describer.device, describer.precision, describer.recipe)
-    extractor = replace(images.extractor, describer=Describer.recall(images.extractor.cache, asked))
-    return images.by(extractor, "The masks are large: cutting finer tiles")
+def likely_tiled(extractor: Extractor, jobs: Sequence[Job], margin: float = MARGIN) -> Extractor:
+    """The extractor that `tiled_for_masks` will probably choose, judged from a few images and their masks.
+
+    Starting with it spares every image a pass through the network. A wrong guess costs only that pass.
+    """
+    kept, tiling = [], extractor.describer.tiling
+    for job in jobs[:: len(jobs) // _GUESSED_FROM + 1] if any(job.lesion for job in jobs) else ():
+        with suppress(UnreadableError):
+            shape = _shape(job.sample, extractor.cache)
+            lesion = regions.grow(lesion_region(job.lesion, shape, extractor.cache), margin)
+            kept.append(np.mean(covered(tiling, shape, lesion) == 0))
+    return _finer(extractor) if kept and _are_large([np.array(kept)], tiling, shape) else extractor
+
+
+def tiled_for_masks(
+    images: Described, study: Study, margin: float = MARGIN, usual: Extractor | None = None
+) -> Described:
+    """The same images, in tiles of half the side where masks are large, so that narrow backgrounds count.
+
+    `usual` has the tiles that were asked for, if the images were not described with those.
+    """
+    usual = usual or images.extractor
+    tiling, lesions = (
+        usual.describer.tiling,
+        regions.grow(np.stack([seen.lesion for seen in images.seen]), margin),
+    )
+    shapes = [seen.shape for seen in images.seen] if lesions.any() else []
+    kept = np.array([np.mean(covered(tiling, *pair) == 0) for pair in zip(shapes, lesions, strict=False)])
+    if shapes and _are_large([kept[rows] for rows in members(study.y)], tiling, shapes[0]):
+        return images.by(_finer(usual), "The masks are large: cutting finer tiles")
+    return images.by(usual, "Cutting the usual tiles")
+
+
+def _are_large(kept: list[np.ndarray], tiling: Tiling, shape: tuple[int, int]) -> bool:
+    """From each image's share of clear tiles, by class."""
+    if all((np.quantile(shares, (0.5, 0.1)) >= (_TYPICAL_KEPT, _LEAST_KEPT)).all() for shares in kept):
+        return False
+    return len(tiling.halved().boxes(*shape)) >= 2 * len(tiling.boxes(*shape))
+
+
+def _finer(extractor: Extractor) -> Extractor:
+    own = extractor.describer
+    asked = Request(own.backbone, own.tiling.halved(), own.device, own.precision, own.recipe)
+    return replace(extractor, describer=Describer.recall(extractor.cache, asked))
+
+
+def _shape(sample: Sample, cache: Cache) -> tuple[int, int]:
+    known = cache.recalled(("shape", sample.fingerprint()), lambda: {"shape": np.array(sample.read().shape)})
+    height, width, _ = known["shape"].tolist()
+    return height, width
 
 
 def hide_lesions(

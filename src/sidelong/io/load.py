@@ -21,6 +21,7 @@ from sidelong.io.sampling import slide_regions
 from sidelong.io.sampling.frames import expand
 from sidelong.io.sources import patients, roles
 from sidelong.io.sources.listing import no_labels, shaped_listing
+from sidelong.io.thinning import Thinning
 from sidelong.wording import clipped, count, tally
 
 SLICE_POSITION = "slice_position"
@@ -40,6 +41,7 @@ def load_dataset(
     labelled: bool = True,
     scale: Scale | None = None,
     scored: bool = False,
+    thinning: Thinning | None = None,
 ) -> Dataset:
     """Read the headers of a manifest's or folder's images, and say what is to be compared.
 
@@ -47,10 +49,12 @@ def load_dataset(
     `scored` says that a model's predictions go with the labels, so the positive class must not change.
     """
     log, scale = Log(), dict(scale or {})
-    listing = shaped_listing(source, options, log, needs_labels=labelled)
+    listing = shaped_listing(source, options, log, needs_labels=labelled, thinning=thinning)
     items = _items(listing, options, scale, log, labelled=labelled)
     items = _usable(slide_regions.cut(items, options, scale, log), listing, log)
     comparisons = _comparisons(items, listing, options, log, scored=scored) if labelled else []
+    if thinning:
+        items, comparisons = _thinned(*_compared_only(items, comparisons, log), listing, thinning, log)
     return _assembled(items, listing, comparisons, scale, log)
 
 
@@ -185,6 +189,25 @@ def _compared_only(
         unused = set(others) - {item.label for item in kept} - {""}
         log.skipped = [file for file in log.skipped if file.label not in unused]
     return kept, [replace(comparison, y=comparison.y[used]) for comparison in comparisons]
+
+
+def _thinned(
+    items: list[Item], comparisons: list[Comparison], listing: Listing, thinning: Thinning, log: Log
+) -> tuple[list[Item], list[Comparison]]:
+    groups = patients.of_samples(items, Log())
+    if listing.passed_over and len(items) <= len(
+        listing.entries
+    ):  # thinned already, and no file held several
+        kept = np.arange(len(items))
+    else:
+        kept = thinning.kept(groups, [item.label for item in items])
+    if left := len(items) - len(kept) + listing.passed_over:
+        log.note(
+            f"This is a sample of {count(len(kept), 'image')} from "
+            f"{count(len({groups[at] for at in kept}), 'patient')}; {left:,} more were left out. A rare "
+            "cue, or a copy, may show only in the whole dataset."
+        )
+    return [items[at] for at in kept], [replace(each, y=each.y[kept]) for each in comparisons]
 
 
 def _metadata(items: list[Item], listing: Listing) -> pa.Table:

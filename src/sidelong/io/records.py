@@ -72,6 +72,7 @@ class Listing:
     segmentations: dict[Path, str] = field(default_factory=dict)  # DICOM SEG among the images, with names
     regions: Regions | None = None
     joined: list[str] = field(default_factory=list)  # the names of the tables that have added columns
+    passed_over: int = 0  # files that a sample left out before they were opened
     hints: list[str] = field(default_factory=list)  # of files that could give labels, should none be found
     manifest: Manifest | None = None
 

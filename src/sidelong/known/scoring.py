@@ -11,9 +11,7 @@ from sidelong.hiding.background import Background, background
 from sidelong.known import conditions
 from sidelong.known.taught import Lesson
 from sidelong.methods import choose, unmasked
-from sidelong.methods.klotskinet.network import Design
-from sidelong.methods.klotskinet.schedule import SMALL, Schedule
-from sidelong.methods.klotskinet.training import Plan
+from sidelong.methods.klotskinet.schedule import SMALL, Design, Plan, Schedule
 from sidelong.methods.protocol import Cue, Scored
 from sidelong.results.saved import SavedAudit, SavedFeatures
 

@@ -1,6 +1,7 @@
 """A fitted cue, and how it scores an image."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -36,12 +37,13 @@ def score_cues(cues: list[FittedCue], background: Background) -> tuple[np.ndarra
     scores = np.zeros((len(background), len(cues)))
     boxes = np.zeros((*scores.shape, 4), int)
     if cues:
-        for image in track(range(len(background)), "Scoring each image", len(background)):
-            scores[image], boxes[image] = _score(cues, background, image)
+        scored = background.each(partial(_score, cues), np.arange(len(background)))
+        for image, found in enumerate(track(scored, "Scoring each image", len(background))):
+            scores[image], boxes[image] = found
     if marks := {at: cue for at, cue in enumerate(cues) if not cue.pooled}:
         images, strips = background.beside_lesions()
         for row, image in enumerate(images):
-            features = strips.features(row).astype(np.float32)
+            features = strips.features(row)
             for at, mark in marks.items():
                 shown = features @ mark.tile + mark.offset
                 if shown.max() > scores[image, at]:

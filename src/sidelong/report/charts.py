@@ -22,7 +22,7 @@ def roc(points: np.ndarray, of: str = "background") -> Drawing:
         axes.plot(false, true, color=POSITIVE, linewidth=2, label=of, clip_on=False)
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity")
         axes.legend(loc="lower right", reverse=True)
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def by_margin(estimates: list[AucAtMargin]) -> Drawing:
@@ -35,7 +35,7 @@ def by_margin(estimates: list[AucAtMargin]) -> Drawing:
         axes.plot(margins, values, "o-", color=POSITIVE, linewidth=2, clip_on=False)
         axes.set(ylim=(min(0.4, *lows), 1), xlabel="Margin hidden around the lesion", ylabel="AUC")
         axes.set_xticks(margins, [f"{margin:.0%}" for margin in margins])
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def routes(columns: list[Column]) -> Drawing:
@@ -54,7 +54,7 @@ def routes(columns: list[Column]) -> Drawing:
         axes.set(
             xlim=(0.48, 1), ylim=(0.48, 1), xlabel="Seen in the images (AUC)", ylabel="Tells the label (AUC)"
         )
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def histogram(scores: Histogram, classes: tuple[str, str]) -> Drawing:
@@ -79,7 +79,7 @@ def histogram(scores: Histogram, classes: tuple[str, str]) -> Drawing:
         axes.set(xlabel="Score", ylabel="Share of the class")
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def drop_against_theta(price: Price) -> Drawing:
@@ -103,7 +103,7 @@ def drop_against_theta(price: Price) -> Drawing:
         axes.set(xlabel="θ, the share of images in the biased set", ylabel="drop in accuracy")
         axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.legend()
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def ratios(by_side: list[np.ndarray], classes: tuple[str, str]) -> Drawing:
@@ -119,7 +119,7 @@ def ratios(by_side: list[np.ndarray], classes: tuple[str, str]) -> Drawing:
         axes.yaxis.set_minor_formatter("")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def losses(by_fold: list[np.ndarray]) -> Drawing:
@@ -130,7 +130,7 @@ def losses(by_fold: list[np.ndarray]) -> Drawing:
             axes.plot(curve.argmin(), curve.min(), "o", color=INK)
         axes.set(xlabel="epoch", ylabel="validation loss")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        return finished(drawn)
+        return finished(drawn, outlined=True)
 
 
 def _legible(classes: tuple[str, str], side: int) -> str:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from sidelong.results.documents import PUBLISH
 from sidelong.version import VERSION
@@ -83,11 +85,14 @@ def figure(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height))
 
 
-def finished(drawn: Figure) -> Drawing:
+def finished(drawn: Figure, outlined: bool = False) -> Drawing:
+    """`outlined` draws the PDF's letters as shapes, since embedding a font takes longer than all the rest."""
     svg, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks; a browser has its own
         drawn.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
         drawn.set_layout_engine("none")  # it has been laid out once
+        for text in drawn.findobj(Text) if outlined else ():
+            text.set_path_effects([Normal()])
         drawn.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Drawing(svg.getvalue(), pdf.getvalue())
 

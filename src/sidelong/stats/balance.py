@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse
-from sklearn.linear_model import LogisticRegression
+from scipy import optimize, sparse, special
 
 from sidelong.stats.auc import wins
 from sidelong.stats.study import members
 
 _GOOD, _TOLERATED = 0.025, 0.1  # a cue's AUC for the label, as its distance from 0.5
+_RIDGE = 1e-3
 _FEWEST = 4  # effective images in each class
 _NEARLY = 0.9  # of the most information that a balanced subset can hold
 # In a small subset, chance alone leaves a cue's AUC off 0.5. Another draw mends that at no cost in images.
@@ -82,8 +82,18 @@ def _balanced(
 
 def _overlap(bins: sparse.csr_array, y: np.ndarray) -> np.ndarray:
     """A logistic regression's residuals are orthogonal to every bin, which is exact balance."""
-    model = LogisticRegression(C=1000, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
-    found = np.abs(y - model.fit(bins, y).predict_proba(bins)[:, 1])
+
+    def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = bins @ slopes
+        value = np.logaddexp(0, odds).sum() - y @ odds + _RIDGE * slopes @ slopes / 2
+        return value, bins.T @ (special.expit(odds) - y) + _RIDGE * slopes
+
+    def curvature(slopes: np.ndarray) -> np.ndarray:
+        chance = special.expit(bins @ slopes)
+        return (bins.T * (chance * (1 - chance)) @ bins).toarray() + _RIDGE * np.eye(len(slopes))
+
+    fit = optimize.minimize(loss, np.zeros(bins.shape[1]), jac=True, hess=curvature, method="trust-exact")
+    found = np.abs(y - special.expit(bins @ fit.x))
     return found * (np.bincount(y, minlength=2) / np.maximum(np.bincount(y, found, 2), 1e-300))[y]
 
 

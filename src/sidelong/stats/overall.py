@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg
 
+from sidelong.stats import ranks as ranking
 from sidelong.stats.permutation import Block, relabelled
 from sidelong.stats.splits import Splits, likely_splits
 
@@ -128,4 +129,4 @@ def _weighed(
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    return (stats.rankdata(values.T, axis=1).T / (len(values) + 1) - 0.5).astype(np.float32)
+    return (ranking.ranks(values) / (len(values) + 1) - 0.5).astype(np.float32)

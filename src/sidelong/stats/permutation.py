@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from sidelong.stats.evening import Evened, evened
+from sidelong.stats.ranks import ranks
 from sidelong.stats.study import Study, members
 
 _BLOCK = 1000  # images
@@ -54,13 +55,15 @@ def column_p(
     lower counts too. The least p-value there can be is 0.0001, or less if more `resamples` are asked for.
     """
     resamples = max(resamples, int(np.clip(_SHUFFLED // len(np.unique(study.units)), *_RESAMPLES)))
-    ranks, fair = stats.rankdata(values, axis=0) / len(values), evened(study, rng)
-    tests = relabelled(((ranks[rows], fair.take(rows)) for rows in study.blocks(_BLOCK, rng)), resamples, rng)
+    ranked, fair = ranks(values) / len(values), evened(study, rng)
+    tests = relabelled(
+        ((ranked[rows], fair.take(rows)) for rows in study.blocks(_BLOCK, rng)), resamples, rng
+    )
     if not tests or not values.shape[1]:
         return np.ones(values.shape[1])
     z = np.hstack([test.z() * sign for test in tests for sign in (1, -1)[: 1 + either_way]]).round(3)
     # The share of resamples that are as high; how far one stands out breaks ties between columns.
-    rarity = stats.rankdata(-z, "max", axis=0) - z.astype(float) / (1 + np.abs(z)) / 2
+    rarity = ranks(-z, highest=True) - z.astype(float) / (1 + np.abs(z)) / 2
     observed = rarity[0].reshape(-1, values.shape[1]).min(axis=0)
     return np.searchsorted(np.sort(rarity.min(axis=1)), observed, "right") / resamples
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from sidelong import InputError, progress
-from sidelong.features.cache import Cache
+from sidelong.cache import Cache
 from sidelong.methods.klotskinet import training
 from sidelong.methods.klotskinet.keys import Rule, find_keys
-from sidelong.methods.klotskinet.network import Design, TileNet
-from sidelong.methods.klotskinet.schedule import Schedule
+from sidelong.methods.klotskinet.network import TileNet
+from sidelong.methods.klotskinet.schedule import Design, Schedule
 from sidelong.stats.study import Study
 
 ROWS = np.arange(90)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.given import Labels, Location, Names, options_among
+from sidelong.progress import announce
 
 if TYPE_CHECKING:
     from sidelong.results.audit import AuditResult
@@ -25,6 +26,8 @@ def audit(
     review: Any = None,
     no_images: bool = False,
     seed: int = 0,
+    sample: int | None = None,
+    per_patient: int | None = None,
     image: str | None = None,
     split: str | None = None,
     one_vs_rest: bool = False,
@@ -79,6 +82,8 @@ def audit(
             columns image, cue and has.
         no_images: Leave every picture of a patient out of the report, for sharing.
         seed: The same input and seed give the same result.
+        sample: For a first look, audit about this many images: whole patients, with each label in its share.
+        per_patient: Audit at most this many images of each patient, drawn by lot.
         image: The column of image paths, if it is not called image; or a template such as 'files/{id}.jpg'.
         split: The column that says train or test, if it is not called split.
         one_vs_rest: Compare each class with all the others. Default: only with three to ten classes.
@@ -121,10 +126,15 @@ def audit(
         learning_rate: The step size in training. Default: 0.0001 for Adam, and 0.001 for SGD as published.
         hours: Refuse to start training that could take longer than this.
         device: Where the networks run: auto, cpu, cuda, cuda:N or mps.
-        workers: Describe the images on a local Dask cluster of this many processes.
-        scheduler: Describe the images on the Dask cluster at this address.
+        workers: Describe, pool and score the images on a local Dask cluster of this many processes.
+        scheduler: Do that on the Dask cluster at this address.
     """
     options = AuditOptions.of(options_among(locals()))
-    from sidelong.commands.audit.steps import run
+    folder = None if out is None else Path(out)
+    announce("Reading the dataset")
+    from sidelong.commands.audit.opening import opened
 
-    return run(source, None if out is None else Path(out), options)
+    dataset = opened(source, folder, options)
+    from sidelong.commands.audit.steps import run_on
+
+    return run_on(dataset, source, folder, options)

@@ -1,6 +1,5 @@
 """From the columns that `--adjust` and `--balance` name to numbers that can be held level."""
 
-import difflib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,6 @@ import pyarrow.compute as pc
 
 from sidelong.cost.remedies import Named
 from sidelong.errors import InputError
-from sidelong.io.dataset import Dataset
 from sidelong.io.load import SLICE_POSITION
 from sidelong.io.tables.missing import without_missing
 from sidelong.io.tables.numbers import parse_numbers
@@ -21,31 +19,6 @@ _FEW_VALUES = 12  # numbers with up to this many values may be codes, so each va
 _IMAGES_PER_LEVEL = 10  # and so are more values, if each has this many images on average
 _KNOTS = (0, 0.2, 0.4, 0.6, 0.8)
 _CENTRED = 0.05  # how far a whole volume's mean slice lies from its middle, at most
-
-
-def adjusted_columns(dataset: Dataset, asked: Sequence[str]) -> tuple[str, ...]:
-    """The metadata columns meant by `asked`, and those that the dataset is adjusted for by default."""
-    named = named_columns(dataset, asked, "adjust")
-    return () if named is None else tuple(dict.fromkeys([*named, *dataset.default_adjust]))
-
-
-def named_columns(dataset: Dataset, asked: Sequence[str], flag: str) -> list[str] | None:
-    """None where the flag says none."""
-    columns = dataset.metadata.column_names
-    spelled = {name.casefold(): name for name in columns} | {name: name for name in columns}
-    names = [part.strip() for text in asked for part in ([text] if text in spelled else text.split(","))]
-    if [name.casefold() for name in names] == ["none"] and "none" not in spelled:
-        return None
-    found = []
-    for name in filter(None, names):
-        if not (column := spelled.get(name) or spelled.get(name.casefold())):
-            nearest = difflib.get_close_matches(name, columns, 10, cutoff=0)
-            advice = (
-                f"Choose from: {', '.join(nearest)}." if nearest else "Add it to the manifest or --metadata."
-            )
-            raise InputError(f"--{flag} names {name!r}, which is not a column of metadata. {advice}")
-        found.append(column)
-    return list(dict.fromkeys(found))
 
 
 def covariates(metadata: pa.Table, columns: Sequence[str], rows: np.ndarray) -> np.ndarray | None:

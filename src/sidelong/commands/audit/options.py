@@ -45,6 +45,8 @@ class AuditOptions(RunOptions):
     grid: str | None = None
     tile_size: int | None = None
     seed: int = 0
+    sample: int | None = None
+    per_patient: int | None = None
     no_images: bool = False
     predictions: Path | None = None
     review: Path | None = None
@@ -70,6 +72,10 @@ class AuditOptions(RunOptions):
         check_range("hours", self.hours, 0, float("inf"))
         if self.learning_rate is not None:
             check_range("learning-rate", self.learning_rate, 1e-9, 1)
+        if self.sample is not None:
+            check_range("sample", self.sample, 20, 2_000_000)
+        if self.per_patient is not None:
+            check_range("per-patient", self.per_patient, 1, 2_000_000)
         check_range("margin", self.margin, 0, 0.5)
         check_range("most-auc", self.most_auc, 0.51, 1)
         check_range("tiles", self.tiles, 4, 400)

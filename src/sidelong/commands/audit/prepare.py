@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from sidelong.errors import InputError
 from sidelong.features.described import Described, Extractor
 from sidelong.features.describer import Job
 from sidelong.hiding.case import Case
-from sidelong.hiding.matching import hide_lesions, tiled_for_masks
+from sidelong.hiding.matching import hide_lesions, likely_tiled, tiled_for_masks
 from sidelong.io.dataset import Comparison, Dataset, Skipped
 from sidelong.stats.study import FEWEST_PATIENTS, Study
 from sidelong.wording import count, some
 
+_ALL_PICTURED = 1_500  # up to so many images, a report shows most
 _TRAINING = ("train", "learn", "dev")
 _TESTING = (("test", "hold", "held", "external", "eval"), ("val",))  # the first kind that occurs
 
@@ -27,6 +29,7 @@ class Surveyed:
 
     dataset: Dataset
     images: Described
+    usual: Extractor  # with the tiles that were asked for, whereas `images` may have finer ones
     readable: np.ndarray  # for each of `images`, its index into `dataset`
     reasons: dict[int, str]  # why each other sample could not be read
     copies: list[list[int]]
@@ -49,11 +52,20 @@ def check_sizes(dataset: Dataset) -> None:
         )
 
 
-def survey_dataset(dataset: Dataset, extractor: Extractor, files: Sequence[object] = ()) -> Surveyed:
-    """`files` tell the samples' files apart, where their names do not."""
-    images, reasons = extractor.describe(
-        [Job(*pair) for pair in zip(dataset.samples, dataset.lesions, strict=True)]
-    )
+def survey_dataset(
+    dataset: Dataset,
+    extractor: Extractor,
+    files: Sequence[object] = (),
+    margin: float | None = None,
+    pictured: bool = False,
+) -> Surveyed:
+    """`files` tell the samples' files apart, where their names do not.
+
+    `margin` is the one with which lesions will be hidden, if that is known.
+    """
+    jobs = [Job(*pair) for pair in zip(dataset.samples, dataset.lesions, strict=True)]
+    first = extractor if margin is None else likely_tiled(extractor, jobs, margin)
+    images, reasons = first.describe(jobs, previews=pictured and len(jobs) <= _ALL_PICTURED)
     if len(reasons) > len(images):
         reason = Counter(reasons.values()).most_common(1)[0][0]
         example = next(dataset.samples[row].name for row in reasons if reasons[row] == reason)
@@ -62,11 +74,26 @@ def survey_dataset(dataset: Dataset, extractor: Extractor, files: Sequence[objec
             f"For example {example}: {reason}. Repair or replace them."
         )
     readable = np.setdiff1d(np.arange(len(dataset.samples)), list(reasons))
-    groups = [readable[group].tolist() for group in copies.find_copies(images.thumbnail, len(images))]
+    groups = [readable[group].tolist() for group in _copies(images)]
     # Neighbouring slices or frames of one file are alike by nature.
     files = files or [sample.name for sample in dataset.samples]
     groups = [group for group in groups if len({files[row] for row in group}) > 1]
-    return Surveyed(dataset, images, readable, reasons, groups, copies.units(dataset.groups, groups))
+    return Surveyed(
+        dataset, images, extractor, readable, reasons, groups, copies.units(dataset.groups, groups)
+    )
+
+
+def _copies(images: Described) -> list[list[int]]:
+    def search() -> dict[str, np.ndarray]:
+        pairs = [
+            (group[0], row) for group in copies.find_copies(images.thumbnail, len(images)) for row in group
+        ]
+        return {"pairs": np.array(pairs, np.int64).reshape(-1, 2)}
+
+    pairs = images.extractor.cache.recalled(("copies", [seen.content for seen in images.seen]), search)[
+        "pairs"
+    ]
+    return [[row for _, row in group] for _, group in groupby(pairs.tolist(), lambda pair: pair[0])]
 
 
 def prepare(
@@ -81,7 +108,7 @@ def prepare(
     taking_part = np.flatnonzero(y[surveyed.readable] >= 0)
     rows, images = surveyed.readable[taking_part], surveyed.images.take(taking_part)
     study = study_of(dataset.metadata, adjusted, rows, y[rows].astype(int), surveyed.units[rows])
-    images = tiled_for_masks(images, study, margin) if match else images
+    images = tiled_for_masks(images, study, margin, surveyed.usual) if match else images
     background = hide_lesions(images, study, rng, margin, match and len(np.unique(study.y)) == 2)
     usable = np.flatnonzero(background.visible())
 

@@ -5,22 +5,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sidelong.commands.audit import training
-from sidelong.commands.audit.covariates import adjusted_columns, covariates, named_columns, to_balance
+from sidelong.commands.audit.columns import adjusted_columns, named_columns
+from sidelong.commands.audit.covariates import covariates, to_balance
 from sidelong.commands.audit.examining import Run, examine, search
+from sidelong.commands.audit.opening import opened
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.audit.prepare import check_sizes, prepare, survey_dataset
 from sidelong.commands.audit.result import result_of
-from sidelong.commands.given import name_of, paths_among
+from sidelong.commands.given import name_of
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance, typed
 from sidelong.cost.assess import Asked
 from sidelong.cost.predictions import read_predictions
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import Request
-from sidelong.io.load import load_dataset
+from sidelong.io.dataset import Dataset
 from sidelong.io.options import ReadOptions
-from sidelong.outputs import check_folder
 from sidelong.results.audit import AuditResult
 from sidelong.results.exhibits import Commands
 from sidelong.results.provenance import Provenance
@@ -33,10 +35,13 @@ _CARRIED_ON = {each.name for each in fields(ReadOptions)} - {"positive", "negati
 
 def run(source: Any, out: Path | None, options: AuditOptions, known_as: Path | None = None) -> AuditResult:
     """`known_as` is where the source will be, if it is still being written."""
+    return run_on(opened(source, out, options), source, out, options, known_as)
+
+
+def run_on(
+    dataset: Dataset, source: Any, out: Path | None, options: AuditOptions, known_as: Path | None = None
+) -> AuditResult:
     # Whatever can be refused is refused before the long part.
-    if out is not None:
-        check_folder(out, paths_among(source, options.predictions, options.review))
-    dataset = load_dataset(source, options, scored=options.predictions is not None)
     check_sizes(dataset)
     adjusted = adjusted_columns(dataset, options.adjust)
     covariates(dataset.metadata, adjusted, np.arange(len(dataset.samples)))
@@ -55,8 +60,12 @@ def run(source: Any, out: Path | None, options: AuditOptions, known_as: Path | N
     training.check_duration(dataset, options)
 
     features = Request(training.frozen_backbone(options), options.tiling(), options.device)
-    with open_extractor(features, options.workers, options.scheduler) as extractor:
-        surveyed = survey_dataset(dataset, extractor)
+    files, margin = [sample.path for sample in dataset.samples], None if options.published else options.margin
+    with (
+        open_extractor(features, options.workers, options.scheduler, files) as extractor,
+        threadpool_limits(1, "blas"),  # its threads wait for one another, which on a busy machine takes long
+    ):
+        surveyed = survey_dataset(dataset, extractor, margin=margin, pictured=not options.no_images)
         digest = images_digest(dataset, surveyed.readable, surveyed.images.seen)
         asked = Run(options, priced, balanced, *_commands(known_as or source, digest, options))
         searched = []

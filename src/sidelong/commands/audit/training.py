@@ -4,10 +4,7 @@ from sidelong.commands.audit.options import AuditOptions
 from sidelong.features.describer import DEFAULT_BACKBONE
 from sidelong.io.dataset import Dataset
 from sidelong.methods import choose
-from sidelong.methods.klotskinet import duration
-from sidelong.methods.klotskinet.network import Design
-from sidelong.methods.klotskinet.schedule import FOLDS, SMALL, Schedule
-from sidelong.methods.klotskinet.training import Plan
+from sidelong.methods.klotskinet.schedule import FOLDS, SMALL, Design, Plan, Schedule
 from sidelong.methods.protocol import Method
 
 
@@ -23,6 +20,8 @@ def method(options: AuditOptions) -> Method:
 
 def check_duration(dataset: Dataset, options: AuditOptions) -> None:
     if passes := _passes(options, bool(dataset.splits)):
+        from sidelong.methods.klotskinet import duration
+
         images = sum(int((comparison.y >= 0).sum()) for comparison in dataset.comparisons)
         visits = images * passes * (options.epochs + 2)
         duration.check_duration(plan(options).design, visits, options.tiling().count, options.hours)

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sidelong.cache import Cache
 from sidelong.commands.challenge.model import Model
 from sidelong.errors import InputError
-from sidelong.features.cache import Cache
 from sidelong.io.formats.detect import stem
 from sidelong.io.formats.writing import write_picture
 from sidelong.io.tables.numbers import decimal_mark, parse_numbers

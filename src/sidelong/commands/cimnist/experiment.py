@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sidelong.cache import Cache
 from sidelong.cost import baselines
 from sidelong.cost.price import Selectors, price
 from sidelong.cost.scores import Model
-from sidelong.features.cache import Cache
 from sidelong.methods.klotskinet.directions import Directions
 from sidelong.methods.klotskinet.duration import check_duration
 from sidelong.methods.klotskinet.keys import Rule, find_keys
 from sidelong.methods.klotskinet.method import held_out_p
-from sidelong.methods.klotskinet.network import Design
-from sidelong.methods.klotskinet.schedule import Schedule
+from sidelong.methods.klotskinet.schedule import Design, Schedule
 from sidelong.methods.klotskinet.training import Trainer
 from sidelong.methods.protocol import ALPHA
 from sidelong.progress import announce

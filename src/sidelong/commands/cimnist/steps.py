@@ -5,8 +5,7 @@ from pathlib import Path
 
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.cimnist.experiment import TILE, experiment
-from sidelong.methods.klotskinet.network import Design
-from sidelong.methods.klotskinet.schedule import Schedule
+from sidelong.methods.klotskinet.schedule import Design, Schedule
 from sidelong.outputs import check_folder, staged_folder, write_json
 from sidelong.results.cimnist import FORMAT, CiMnistResult
 from sidelong.results.documents import RESULT
@@ -24,7 +23,7 @@ def run(
     options: AuditOptions,
 ) -> tuple[dict[str, int], CiMnistResult | None]:
     """The digits in each split, and the result unless only the data was asked for."""
-    check_folder(out, [mnist])
+    check_folder(out, mnist.glob("*.*"))
     data = generate(*read_mnist(mnist), agreement, train, test, options.seed)
     digits = {name: int((data.split == at).sum()) for at, name in enumerate(SPLITS)}
     result = None

@@ -75,7 +75,7 @@ def _tried(
     if not (cues := examined.analysis.cues):
         return []
     saved = recording.saved_audit(examined)
-    images = other.images.tiled_like(case.images)
+    images = other.images.by(case.images.extractor)
     there = scoring.cues_without_masks(saved, images)
     signed = np.column_stack([cue.flags * (2 * cue.side - 1) for cue in there])
     p_values = column_p(signed, other.study, np.random.default_rng(run.options.seed))

@@ -5,12 +5,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
-from safetensors.torch import load_file
 from scipy import ndimage
 
 from sidelong.features.marks.found import KINDS, THRESHOLDS, Marks
-from sidelong.features.marks.segmenter import Segmenter, planes, resized
+from sidelong.features.workers import ready_torch
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 
@@ -22,15 +20,6 @@ _NEAR = 15  # the side, in cells, of the square within which strokes may belong 
 
 
 @cache
-def _network() -> Segmenter:
-    with torch.device("meta"):  # draws no random numbers, which would shift another thread's seeded ones
-        network = Segmenter()
-    weights = {name: value.float() for name, value in load_file(WEIGHTS).items()}
-    network.load_state_dict(weights, assign=True)
-    return network.eval().to(memory_format=torch.channels_last)
-
-
-@cache
 def weights_digest() -> str:
     """Identifies the shipped weights and thresholds, for a cache's key."""
     return hashlib.sha256(WEIGHTS.read_bytes() + repr((THRESHOLDS, _POOLED)).encode()).hexdigest()[:16]
@@ -38,10 +27,12 @@ def weights_digest() -> str:
 
 def log_odds(pixels: np.ndarray) -> np.ndarray:
     """Each kind against all else, in each cell: (kinds, rows, columns)."""
-    with torch.inference_mode():
-        shares = _network()(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
-        _absorb(shares.numpy())
-        return shares.logit(1e-6).numpy()
+    ready_torch()
+    from sidelong.features.marks import segmenter
+
+    shares = segmenter.shares(pixels, WEIGHTS)
+    _absorb(shares.numpy())
+    return shares.logit(1e-6).numpy()
 
 
 def _absorb(shares: np.ndarray) -> None:

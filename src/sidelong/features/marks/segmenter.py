@@ -1,7 +1,11 @@
 """The small network that tells drawn marks from anatomy, and the scale at which it sees an image."""
 
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional
 
@@ -78,3 +82,17 @@ class Segmenter(nn.Module):
         middle = self.middle(fine)
         middle = self.merge(middle + functional.interpolate(self.coarse(middle), scale_factor=2))
         return self.head(fine + functional.interpolate(middle, scale_factor=2))
+
+
+@torch.inference_mode()
+def shares(pixels: np.ndarray, weights: Path) -> torch.Tensor:
+    """The chance of each kind of mark in each cell: (kinds, rows, columns)."""
+    return _trained(weights)(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
+
+
+@cache
+def _trained(path: Path) -> Segmenter:
+    with torch.device("meta"):  # draws no random numbers, which would shift another thread's seeded ones
+        network = Segmenter()
+    network.load_state_dict({name: value.float() for name, value in load_file(path).items()}, assign=True)
+    return network.eval().to(memory_format=torch.channels_last)

@@ -2,80 +2,18 @@
 
 import copy
 import hashlib
-import logging
-import re
 import threading
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import try_to_load_from_cache
 
 from sidelong.errors import InputError
 from sidelong.features.network import int8
+from sidelong.features.network.devices import pick_precision
+from sidelong.features.network.weights import load_pretrained
 
 _GPU_BATCH = 2048  # tiles; halved whenever the device runs out of memory
-
-
-def pick_device(name: str) -> torch.device:
-    """The device that `name` asks for; "auto" takes CUDA, then MPS, then the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        name = next(kind for kind, there in present.items() if there)
-    kind, _, index = name.partition(":")
-    count = torch.cuda.device_count() if kind == "cuda" else 1
-    if not present.get(kind) or (index and not (index.isdecimal() and int(index) < count)):
-        choices = ", ".join(kind for kind, there in present.items() if there)
-        raise InputError(f"This machine has no device {name!r}. Give --device one of: auto, {choices}.")
-    return torch.device(name)
-
-
-def pick_precision(device: torch.device) -> str:
-    """Half precision where the hardware has it. Emulated bfloat16 is several times slower than float32."""
-    if device.type != "cpu":
-        return "float16"
-    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
-
-
-def load_pretrained(name: str, **settings: Any) -> Any:
-    """A timm model with its weights, by its name on the model hub or from a folder."""
-    import timm  # takes seconds, which a run from the cache is spared
-
-    folder = Path(name)
-    if folder.is_dir():
-        if not all((folder / part).is_file() for part in ("config.json", "model.safetensors")):
-            raise InputError(
-                f"{name} must hold config.json and model.safetensors, as a timm model's page does."
-            )
-    elif not name.startswith("hf-hub:") and not timm.is_model(name):
-        raise InputError(f"--backbone {name} is neither a folder nor a timm model, such as resnet18.a1_in1k.")
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the layers that we leave out
-    try:
-        return timm.create_model(
-            f"local-dir:{name}" if folder.is_dir() else name, pretrained=True, **settings
-        )
-    except OSError as error:
-        raise InputError(
-            f"Could not get the weights of {name}. If this machine is offline, download config.json and "
-            f"model.safetensors from https://huggingface.co/timm/{name} elsewhere, and give their folder "
-            f"to --backbone. ({type(error).__name__})"
-        ) from error
-    except Exception as error:  # timm, torch and safetensors each have their own errors for unusable weights
-        raise InputError(f"Could not load the backbone {name}: {error}. Try another --backbone.") from error
-
-
-def weights_stamp(name: str) -> str | None:
-    """Text that changes with a backbone's files on this machine, or None if they are not known to be here."""
-    if Path(name).is_dir():
-        files = sorted(Path(name).glob("*.*"))
-    elif re.fullmatch(r"\w+\.\w+", name) and isinstance(
-        path := try_to_load_from_cache(f"timm/{name}", "model.safetensors"), str
-    ):
-        files = [Path(path)]
-    else:
-        return None
-    return str([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()])
 
 
 class Backbone:

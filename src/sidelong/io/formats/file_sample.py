@@ -73,8 +73,7 @@ class FileSample:
         return hashlib.sha256(repr(recipe).encode()).hexdigest()
 
     def _content_digest(self) -> str:
-        """Only a file with several samples is worth remembering."""
-        return _digest(self.path) if self.frame is None and self.region is None else known_digest(self.path)
+        return known_digest(self.path)
 
     def _recipe(self) -> object:
         """Whatever else decides this format's pixels."""
@@ -86,4 +85,4 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-known_digest = remembered(_digest, files=65_536)
+known_digest = remembered(_digest, files=16_384)

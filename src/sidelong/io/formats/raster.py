@@ -71,7 +71,8 @@ def decode(image: Image.Image, content: bytes) -> np.ndarray:
     """Stored pixels, shaped (height, width, channels): grey or RGB, then alpha if there is one."""
     if _is_deep_png(image, content):  # Pillow would cut colour to 8 bits
         pixels = imagecodecs.png_decode(content)
-    elif image.format == "PNG" and image.mode in ("RGB", "RGBA"):  # a third quicker than Pillow
+    elif image.format == "PNG" and (image.mode in ("RGB", "RGBA") or _is_plain_grey(image, content)):
+        # A third quicker than Pillow
         pixels = imagecodecs.spng_decode(content)
     elif image.mode == "1":
         pixels = np.array(image.convert("L"))
@@ -93,6 +94,10 @@ def _check_complete(image: Image.Image, file: BinaryIO) -> None:
     file.seek(max(0, file.seek(0, SEEK_END) - 16))
     if _ENDINGS.get(str(image.format), b"") not in file.read():
         image.load()
+
+
+def _is_plain_grey(image: Image.Image, start: bytes) -> bool:
+    return image.mode == "L" and start[_PNG_DEPTH] == 8 and not image.has_transparency_data
 
 
 def _is_deep_png(image: Image.Image, start: bytes) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from sidelong.io.formats.slide import SlideSample
 from sidelong.io.records import Item
@@ -39,7 +39,7 @@ class Glance:
         inside, around = self._parts(region)
         if not inside.any():
             return False
-        shade = ndimage.uniform_filter(np.mean(self._planes, axis=0), 3)
+        shade = scipy.ndimage.uniform_filter(np.mean(self._planes, axis=0), 3)
         low, high = np.quantile(shade, [0.005, 0.995])
         high = high if high > low else shade.max()
         expanses = [shade < low + _BLANK * (high - low)]
@@ -51,7 +51,7 @@ class Glance:
                 and expanse[inside].mean() > 0.95
                 and expanse[inside | around].mean() > 0.85
             ):
-                parts, _ = ndimage.label(expanse)
+                parts, _ = scipy.ndimage.label(expanse)
                 at_edge = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
                 return bool(np.isin(parts[inside], at_edge[at_edge > 0]).mean() > 0.9)
         return False
@@ -74,7 +74,7 @@ class Glance:
     def _parts(self, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inside = region[:: self._step, :: self._step]
         reach = max(2, round(np.sqrt(inside.sum()) / 6))
-        return inside, ndimage.maximum_filter(inside, 2 * reach + 1) & ~inside
+        return inside, scipy.ndimage.maximum_filter(inside, 2 * reach + 1) & ~inside
 
 
 def _small(slide: SlideSample) -> SlideSample:

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import msgspec
 import numpy as np
 
+from sidelong.cache import Cache
 from sidelong.errors import UnreadableError
 from sidelong.io.formats.dicom.images import DicomHeader
+from sidelong.io.lesions.fingerprint import remembered_of
 from sidelong.io.lesions.glance import Glance, shape_of
 from sidelong.io.lesions.masks.union import Union
 from sidelong.io.records import Item, Log
@@ -48,7 +51,7 @@ def check_masks(items: list[Item], log: Log, *, has_categories: bool) -> list[It
     most = int(np.clip(_PIXEL_BUDGET / typical, _FEWEST_FILES, _MOST_FILES))
     chosen = [files[index] for index in sorted(np.random.default_rng(0).permutation(len(files))[:most])]
     with ThreadPoolExecutor(2) as pool:
-        findings = list(track(pool.map(_look, chosen), "Checking the masks", len(chosen)))
+        findings = list(track(pool.map(_recalled, chosen), "Checking the masks", len(chosen)))
     pairs = [(own, found) for own, found in zip(chosen, findings, strict=True) if not found.problem]
     of_sample = f" of the {most:,} that were checked" if most < len(files) else ""
     if of_sample:
@@ -110,6 +113,23 @@ def _files(items: Sequence[Item]) -> list[list[Item]]:
 
 def _parts(item: Item) -> tuple[object, ...]:
     return item.lesion.parts if isinstance(item.lesion, Union) else (item.lesion,)
+
+
+def _recalled(items: list[Item]) -> _Finding:
+    first = items[0]
+    if len(items) > 1 or first.sample.region or not first.lesion:
+        return _look(items)
+
+    def look() -> np.ndarray:
+        if (found := _look(items)).problem:
+            raise UnreadableError(found.problem)
+        return np.frombuffer(msgspec.json.encode(found), np.uint8)
+
+    try:
+        found = remembered_of(Cache.default(), first.lesion, first.shape, first.sample.fingerprint(), look)
+    except UnreadableError as error:
+        return _Finding("", problem=str(error))
+    return msgspec.json.decode(found.tobytes(), type=_Finding)
 
 
 def _look(items: list[Item]) -> _Finding:

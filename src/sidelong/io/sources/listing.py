@@ -15,10 +15,13 @@ from sidelong.io.sources.headers import probe_all
 from sidelong.io.sources.joining.join import join_all
 from sidelong.io.sources.manifests.mask_cells import read_masks
 from sidelong.io.sources.opening import open_source
+from sidelong.io.thinning import Thinning
 from sidelong.wording import clipped, some
 
 
-def shaped_listing(source: Any, options: ReadOptions, log: Log, *, needs_labels: bool) -> Listing:
+def shaped_listing(
+    source: Any, options: ReadOptions, log: Log, *, needs_labels: bool, thinning: Thinning | None = None
+) -> Listing:
     tests = [filters.parse(text) for text in options.where]
     opened = open_source(source, options, log)
     listing, manifest = opened.listing, opened.listing.table
@@ -45,6 +48,8 @@ def shaped_listing(source: Any, options: ReadOptions, log: Log, *, needs_labels:
     grouped = is_alone or any(map(listing.table.find, patients.column_names(options)))
     if grouped:
         patients.from_column(listing, options, log)
+    if thinning and is_alone and not tests:
+        _thin_early(listing, options, thinning)
 
     probe_all(listing, log)
     join_all(listing, tables, None if listing.regions else opened.annotations, options, log)
@@ -83,6 +88,18 @@ def no_labels(listing: Listing) -> InputError:
         f"{listing.table.name} {found}. Give labels with a manifest, --metadata TABLE or --annotations."
         + "".join(f" {hint}" for hint in listing.hints)
     )
+
+
+def _thin_early(listing: Listing, options: ReadOptions, thinning: Thinning) -> None:
+    """Where the listing itself gives patients and labels, most files of an archive need never be opened."""
+    entries, columns = listing.entries, roles.label_columns(listing, options)
+    labels = list(map(str, zip(*map(listing.cells, columns), strict=True))) or [
+        entry.label for entry in entries
+    ]
+    is_plain = not (options.positive or options.negative) and len({e.name for e in entries}) == len(entries)
+    if is_plain and any(labels) and all(entry.group for entry in entries):
+        kept = thinning.kept([entry.group.casefold() for entry in entries], labels)
+        listing.entries, listing.passed_over = [entries[at] for at in kept], len(entries) - len(kept)
 
 
 def _filter_late(listing: Listing, tests: list[filters.RowTest], log: Log) -> None:

@@ -5,7 +5,7 @@ from itertools import count, takewhile
 import numpy as np
 from scipy.special import expit
 
-from sidelong.features.bags import Motifs, pool, pool_all
+from sidelong.features.bags import Motifs, pool_all
 from sidelong.hiding.background import Background
 from sidelong.hiding.case import Case
 from sidelong.methods.fast.cue_search import PassedCue, find_cues
@@ -34,7 +34,10 @@ class Fast:
     def score(self, fitted: dict[str, np.ndarray], background: Background) -> Scored:
         model, motifs = Linear.load(fitted, "score"), Motifs.load(fitted)
         names = takewhile(lambda name: f"{name}.tile" in fitted, map(cue_id, count()))
-        scores = np.array([model(pool(background[i], motifs)) for i in range(len(background))])
+        blocks = np.array_split(np.arange(len(background)), len(background) // BLOCK + 1)
+        scores = np.array(
+            [model(row) for rows in blocks if len(rows) for row in background.pooled(rows, motifs)]
+        )
         return Scored(
             expit(scores), *score_cues([FittedCue.load(fitted, name) for name in names], background)
         )

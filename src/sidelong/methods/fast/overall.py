@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from sidelong.features.bags import Motifs, measured, pool, pool_all
+from sidelong.features.bags import Motifs, measured
 from sidelong.hiding.background import Background
 from sidelong.methods.fast import motifs
 from sidelong.methods.fast.space import TileSpace
@@ -48,7 +48,7 @@ def examine(background: Background, study: Study, rng: np.random.Generator, comp
     def read(columns: Columns) -> Iterator[Block]:
         return ((columns(rows), fair.take(rows)) for rows in blocks)
 
-    views: list[Columns] = [pooled, *(partial(pool_all, c, motifs=learned) for c in background.checks)]
+    views: list[Columns] = [pooled, *(partial(c.pooled, motifs=learned) for c in background.checks)]
     p_value, leads = overall_p(
         Hypotheses.of(values, odds),
         [partial(read, view) for view in views],
@@ -60,7 +60,11 @@ def examine(background: Background, study: Study, rng: np.random.Generator, comp
 
 def _remembering(background: Background, learned: Motifs, rows: np.ndarray) -> Columns:
     """Pools any images, and reads those in `rows` only once."""
-    kept = dict(zip(rows.tolist(), pool_all(background, rows, learned), strict=True))
-    return lambda wanted: np.stack(
-        [kept[image] if image in kept else pool(background[image], learned) for image in wanted.tolist()]
-    )
+    kept = dict(zip(rows.tolist(), background.pooled(rows, learned), strict=True))
+
+    def pooled(wanted: np.ndarray) -> np.ndarray:
+        others = wanted[~np.isin(wanted, rows)]
+        fresh = iter(background.pooled(others, learned) if len(others) else ())
+        return np.stack([kept[image] if image in kept else next(fresh) for image in wanted.tolist()])
+
+    return pooled

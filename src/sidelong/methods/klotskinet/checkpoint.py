@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from sidelong.features.cache import Cache
+from sidelong.cache import Cache
 from sidelong.methods.klotskinet.network import TileNet
 
 FORMAT = 1  # part of the key; raise it whenever the same input would train another network

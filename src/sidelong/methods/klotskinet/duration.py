@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from sidelong.errors import InputError
-from sidelong.methods.klotskinet.network import Design, TileNet
-from sidelong.methods.klotskinet.schedule import BATCH
+from sidelong.methods.klotskinet.network import TileNet
+from sidelong.methods.klotskinet.schedule import BATCH, Design
 from sidelong.progress import announce
 
 

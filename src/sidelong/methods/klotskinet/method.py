@@ -20,9 +20,9 @@ from sidelong.methods.klotskinet.checkpoint import prefixed, under
 from sidelong.methods.klotskinet.directions import Directions
 from sidelong.methods.klotskinet.keys import Keys, Rule, find_keys, look_at
 from sidelong.methods.klotskinet.network import TileNet
-from sidelong.methods.klotskinet.schedule import DIRECTIONS, FOLDS, folds_of
+from sidelong.methods.klotskinet.schedule import DIRECTIONS, FOLDS, Plan, folds_of
 from sidelong.methods.klotskinet.store import Cutter, Tiles, stored
-from sidelong.methods.klotskinet.training import Plan, Trained, Trainer
+from sidelong.methods.klotskinet.training import Trained, Trainer
 from sidelong.methods.protocol import ALPHA, METHOD_SHARE, Analysis, Cue, Insides, Scored, Viewer
 from sidelong.progress import announce
 from sidelong.stats import auc

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,12 @@ import torch
 from torch import nn
 
 from sidelong.errors import InputError
-from sidelong.features.network.backbone import load_pretrained, pick_device, pick_precision
-from sidelong.methods.klotskinet.schedule import SMALL
+from sidelong.features.network.devices import pick_device, pick_precision
+from sidelong.features.network.weights import load_pretrained
+from sidelong.methods.klotskinet.schedule import SMALL, Design
 
 # Pixels in one pass. A CPU is quickest while the activations fit its cache.
 _CPU_PIXELS, _GPU_PIXELS = 2**19, 2**22
-
-
-@dataclass(frozen=True)
-class Design:
-    """All that is needed to build a network."""
-
-    backbone: str
-    size: int  # of a tile's side
-    device: str = "auto"
 
 
 class _Small(nn.Module):

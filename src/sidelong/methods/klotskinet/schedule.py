@@ -1,10 +1,17 @@
-"""How a network is trained."""
+"""How a network is trained. It does not import torch, so that any audit can hold a plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sidelong.cache import Cache
 from sidelong.stats.study import Study
+
+if TYPE_CHECKING:
+    from sidelong.methods.klotskinet.keys import Rule
+    from sidelong.methods.klotskinet.store import Stored
+    from sidelong.methods.klotskinet.training import Trainer
 
 SMALL = {"cimnist": 1, "cimnist-unpadded": 0}  # the paper's small network, and its convolutions' padding
 FOLDS = 3
@@ -34,6 +41,30 @@ class Schedule:
             if epoch >= self.epochs or epoch - best >= self.patience:
                 return epoch
         return None
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that is needed to build a network."""
+
+    backbone: str
+    size: int  # of a tile's side
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which network to train, and how."""
+
+    design: Design
+    schedule: Schedule
+    seed: int
+
+    def trainer(self, rule: "Rule", tiles: "Stored", study: Study, cache: Cache) -> "Trainer":
+        from sidelong.methods.klotskinet.training import Trainer
+
+        design = replace(self.design, size=tiles.size)  # large masks make the tiles finer than was asked
+        return Trainer(design, self.schedule, rule, tiles, study, cache, self.seed)
 
 
 def folds_of(study: Study, seed: int) -> np.ndarray:

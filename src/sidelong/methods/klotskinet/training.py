@@ -2,19 +2,19 @@
 
 import hashlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from sidelong.cache import Cache
 from sidelong.errors import InputError
-from sidelong.features.cache import Cache
 from sidelong.methods.klotskinet.checkpoint import FORMAT, Checkpoint, Progress
 from sidelong.methods.klotskinet.keys import Rule, find_keys, look_at
-from sidelong.methods.klotskinet.network import Design, TileNet
-from sidelong.methods.klotskinet.schedule import BATCH, Schedule
+from sidelong.methods.klotskinet.network import TileNet
+from sidelong.methods.klotskinet.schedule import BATCH, Design, Schedule
 from sidelong.methods.klotskinet.store import Stored
 from sidelong.methods.klotskinet.warm_start import fit_last_layer
 from sidelong.progress import track
@@ -23,19 +23,6 @@ from sidelong.stats.study import Study
 _SAVE_SECONDS = 20
 _WARM_IMAGES = 600
 _VALIDATION_PARTS = 5  # one part in this many decides when to stop
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Which network to train, and how."""
-
-    design: Design
-    schedule: Schedule
-    seed: int
-
-    def trainer(self, rule: Rule, tiles: Stored, study: Study, cache: Cache) -> "Trainer":
-        design = replace(self.design, size=tiles.size)  # large masks make the tiles finer than was asked
-        return Trainer(design, self.schedule, rule, tiles, study, cache, self.seed)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 Z95 = float(special.ndtri(0.975))
 _DRAWS = (1_000, 20_000)
@@ -76,14 +77,14 @@ def _exact(table: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray], app
     if not varies(whole):
         return 1.0
     if whole.shape == (2, 2):
-        return float(stats.fisher_exact(whole).pvalue)
+        return float(scipy.stats.fisher_exact(whole).pvalue)
     rows, columns = whole.sum(axis=1), whole.sum(axis=0)
     deviance = 2 * special.rel_entr(whole, np.outer(rows, columns) / whole.sum()).sum()
     # Past the reach of sampling, the likelihood ratio is the safer guide to the tail.
     tail = max(approximate, float(special.chdtrc((len(rows) - 1) * (len(columns) - 1), deviance)))
     if tail < 1e-12:
         return tail
-    tables = stats.random_table(rows, columns, seed=np.random.default_rng(0))
+    tables = scipy.stats.random_table(rows, columns, seed=np.random.default_rng(0))
     observed = min(statistic(whole), statistic(table)) * (1 - 1e-9)
     for draws in _DRAWS:
         reached = sum(int((statistic(tables.rvs(1_000)) >= observed).sum()) for _ in range(draws // 1_000))

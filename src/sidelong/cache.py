@@ -1,13 +1,15 @@
 """The feature cache: a file for each image, named after its content, written whole or not at all."""
 
+import hashlib
 import os
 import shutil
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -52,8 +54,20 @@ class Cache:
             try:
                 partial.write_bytes(content + _checksum(key, content))
                 partial.replace(path)
+            except PermissionError:  # on Windows, while another run reads the same entry
+                if not (partial.exists() and path.exists()):
+                    raise
             finally:
                 partial.unlink(missing_ok=True)
+
+    def recalled(self, about: object, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """What `make` gave when it was last asked `about` the same, by this very copy of sidelong."""
+        key = hashlib.sha256(f"{_code_stamp()}{about!r}".encode()).hexdigest()[:40]
+        if (entry := self.get(key)) is None:
+            entry = make()
+            with suppress(InputError):  # it only saves time
+                self.put(key, entry)
+        return entry
 
     def remove(self, key: str) -> None:
         with suppress(OSError):
@@ -92,13 +106,12 @@ class Cache:
     def trim(self, limit: float) -> None:
         """Delete the stalest entries until `limit` bytes remain, sparing those of running audits."""
         spared_since = min(self._running_since(), default=float("inf")) - _CLOCK_SLACK
-        entries = sorted(self._entries())
-        excess = sum(size for _, size, _ in entries) - limit
-        for used, size, path in entries:
+        excess = self.size() - limit
+        for used, size, path in sorted(self._entries()) if excess > 0 else ():
             if excess <= 0 or used >= spared_since:
                 break
             with suppress(OSError):
-                path.unlink()
+                Path(path).unlink()
             excess -= size
 
     def _running_since(self) -> Iterator[float]:
@@ -110,11 +123,13 @@ class Cache:
             except (Timeout, OSError):
                 yield float(lease.name.partition("-")[0])
 
-    def _entries(self) -> Iterator[tuple[float, int, Path]]:
-        for path in self.folder.glob("features/??/*.tiles"):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                yield status.st_mtime, status.st_size, path
+    def _entries(self) -> Iterator[tuple[float, int, str]]:
+        for folder in self.folder.glob("features/??/"):
+            for entry in os.scandir(folder):
+                with suppress(FileNotFoundError):
+                    if entry.name.endswith(".tiles"):
+                        status = entry.stat()
+                        yield status.st_mtime, status.st_size, entry.path
 
     def _path(self, key: str) -> Path:
         return self.folder / "features" / key[:2] / f"{key}.tiles"
@@ -128,6 +143,12 @@ class Cache:
                 f"Could not write to the feature cache {self.folder}: {error.strerror or error}. Free some "
                 "space or point SIDELONG_CACHE elsewhere, then run again; finished images are kept."
             ) from error
+
+
+@cache
+def _code_stamp() -> str:
+    files = (path.stat() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(str([(each.st_size, each.st_mtime_ns) for each in files]).encode()).hexdigest()
 
 
 def _checksum(key: str, content: bytes) -> bytes:
