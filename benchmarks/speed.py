@@ -1,14 +1,18 @@
 """The tables in docs/validation/speed.md, and the two methods' times. Run it on an idle machine."""
 
-import csv
 import json
 import os
+import subprocess
+import sys
 import time
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import cyclopts
 import numpy as np
-from harness import BREAST, header, row, scratch, timed
+from harness import BREAST, ROOT, header, peak_gb, row, scratch, timed
 from PIL import Image
 from scipy import ndimage
 
@@ -21,23 +25,70 @@ app = cyclopts.App(help=__doc__)
 
 
 @app.command
-def audit():
-    """Audit BrEaST with an empty cache, and then under other labels."""
-    with BREAST.open() as source:
-        rows = list(csv.DictReader(source))
-    labels = np.random.default_rng(0).permutation([each["label"] for each in rows])
-    relabelled = [(each | {"label": label}).values() for each, label in zip(rows, labels, strict=True)]
-    header("Command", "Seconds", "Peak GB")
+def reruns(release: Path):
+    """Cached audits beside those of an earlier release, whose src folder is given."""
+    header("Cached audit", "The release, seconds", "Now, seconds", "Ratio")
     with scratch() as folder:
-        write_csv(folder / "other.csv", list(rows[0]), relabelled)
-        out = ("--out", folder / "out")
-        for name, arguments in {
-            "`audit`, empty cache": ("audit", BREAST, *out),
-            "`audit`, other labels": ("audit", folder / "other.csv", "--root", BREAST.parent, *out),
-            "`--help`": ("--help",),
-        }.items():
-            run = timed(*arguments, cache=folder / "cache")
-            row(name, run.seconds, run.peak_gb)
+        write_csv(
+            folder / "2000.csv", ("image", "mask", "label", "group"), write_dataset(folder, 2_000, side=64)
+        )
+        for name, source in (("BrEaST", BREAST), ("2,000 images of 64 px", folder / "2000.csv")):
+            seconds = []
+            for code in (release, ROOT / "src"):
+                with scratch() as own, patch.dict(os.environ, PYTHONPATH=str(code)):
+                    runs = [timed("audit", source, "--out", own / "out", cache=own) for _ in range(2)]
+                seconds.append(runs[1].seconds)
+            row(name, *seconds, seconds[1] / seconds[0])
+
+
+@app.command
+def start(*, repeats: int = 5):
+    """The median time to the first line, and to the error for a wrong flag or column."""
+    header("Until", "Seconds")
+    for name, flags in {
+        "The first line of progress": (),
+        "The error for a wrong flag": ("--lable", "x"),
+        "The error for a wrong --label": ("--label", "x"),
+        "The error for a wrong --adjust": ("--adjust", "x"),
+    }.items():
+        seconds = []
+        for _ in range(repeats):
+            with scratch() as out:
+                command, began = (
+                    [sys.executable, "-m", "sidelong", "audit", BREAST, "--out", out],
+                    time.perf_counter(),
+                )
+                with subprocess.Popen(
+                    [*command, *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                ) as process:
+                    next(line for line in process.stdout if b"Error" in line or not flags)
+                    seconds.append(time.perf_counter() - began)
+                    process.kill()
+        row(name, float(np.median(seconds)))
+
+
+@app.command
+def classes(*, images: int = 500):
+    """Ten classes, each against the rest, beside two. One class of the ten is the one with the ring."""
+    header("Masks", "Two classes, seconds", "Ten, seconds", "Ratio")
+    with scratch() as folder:
+        rows = write_dataset(folder, images)
+        for masked in (False, True):
+            seconds = []
+            for count in (2, 2, 10):
+                labels = [
+                    1 if label else (0, 2 + at // 2 % 9)[count > 2]
+                    for at, (_, _, label, _) in enumerate(rows)
+                ]
+                listed = [
+                    (image, mask * masked, label)
+                    for (image, mask, *_), label in zip(rows, labels, strict=True)
+                ]
+                write_csv(folder / "m.csv", ("image", "mask", "label"), listed)
+                seconds.append(
+                    timed("audit", folder / "m.csv", "--out", folder / "out", cache=folder).seconds
+                )
+            row("yes" if masked else "no", *seconds[1:], seconds[2] / seconds[1])
 
 
 @app.command
@@ -72,36 +123,30 @@ def write_dataset(folder, count, side=192):
 
 
 @app.command
-def sizes(*counts: int, tile_size: int = 32):
-    """Audit 2,000 and 20,000 generated images, or as many as are given."""
-    counts = counts or (2_000, 20_000)
-    header("Images", "Seconds", "Peak GB", "Verdict", "AUC", "Cues")
+def archive(*counts: int, workers: int = 2, side: int = 48, tiles: int = 9, tile_size: int = 16):
+    """Audit 10,000 and 100,000 small generated images on local workers, and time each stage."""
+    counts, stages, peaks = counts or (10_000, 100_000), [], []
     with scratch() as folder:
-        rows = write_dataset(folder, max(counts))
+        rows = write_dataset(folder, max(counts), side)
         for count in counts:
-            manifest, out = folder / f"{count}.csv", folder / f"out{count}"
-            write_csv(manifest, ("image", "mask", "label", "group"), rows[:count])
-            run = timed("audit", manifest, "--out", out, "--tile-size", tile_size)
-            result = json.loads((out / "result.json").read_text())
-            row(count, run.seconds, run.peak_gb, result["verdict"], result["auc"], len(result["attributes"]))
-
-
-@app.command
-def cluster(source: Path = BREAST):
-    """Audit on threads, on one Dask worker and on two, each with an empty cache."""
-    header("Workers", "Describing, seconds", "Whole audit, seconds", "Same result as threads")
-    threaded = None
-    for workers in (None, 1, 2):
-        with scratch() as folder:
-            os.environ["SIDELONG_CACHE"], seen = str(folder), []
-            progress.listener.set(lambda stage, *_, seen=seen: seen.append((stage, time.perf_counter())))
-            start = time.perf_counter()
-            result = sidelong.audit(source, workers=workers)
-            whole = time.perf_counter() - start
-        describing = [moment for stage, moment in seen if stage == "Describing the images"]
-        threaded = threaded or result
-        same = result.summary == threaded.summary and result.images == threaded.images
-        row(workers or "threads", describing[-1] - describing[0], whole, same)
+            write_csv(folder / "m.csv", ("image", "mask", "label", "group"), rows[:count])
+            os.environ["SIDELONG_CACHE"], began = str(folder / f"cache{count}"), []
+            progress.listener.set(
+                lambda stage, done, _, began=began: done or began.append((stage, time.perf_counter()))
+            )
+            result = sidelong.audit(
+                folder / "m.csv", folder / "out", workers=workers, tiles=tiles, tile_size=tile_size
+            )
+            stages.append(Counter())
+            for (stage, moment), (_, end) in pairwise([*began, ("", time.perf_counter())]):
+                stages[-1][stage] += end - moment
+            peaks.append(f"{peak_gb():.2f}")
+            print(f"{count:,}: {result.summary}", flush=True)
+    header("Seconds", *(f"{count:,} images" for count in counts))
+    for stage in stages[-1]:
+        row(stage, *(f"{each[stage]:.0f}" for each in stages))
+    row("In all", *(f"{each.total():.0f}" for each in stages))
+    row("The client's peak memory, GB", *peaks)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from sidelong.stats.bd2a import Scatter
 
 _LAID_OUT = ("log_mean", "log_spread", "noise_dx", "brightest")
 _STRIPES = (texture.named("columns_"), texture.named("rows_"))
+_ENOUGH_TILES = 15_000
 _NEAR, _FAR = 0.4, 0.9  # distances between places, across an image that is 2 wide
 
 
@@ -98,8 +99,14 @@ def pool_all(bags: Bags, rows: np.ndarray, motifs: Motifs | None = None) -> np.n
 
 
 def spread_of(bags: Bags, rows: np.ndarray, chunk: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the covariance of these images' tiles, reading `chunk` images at a time."""
+    """The mean and the covariance of these images' tiles, reading `chunk` images at a time.
+
+    Of very many tiles, a share drawn by lot is enough.
+    """
+    typical = np.mean([len(bags[i].features) for i in rows[:: len(rows) // 20 + 1]])
+    share, rng = _ENOUGH_TILES / (typical * len(rows)), np.random.default_rng(0)
     origin = bags[rows[0]].features.mean(axis=0)  # keeps the sums of squares small
     parts = np.array_split(rows, -(-len(rows) // chunk))
-    scatter = Scatter.of_chunks(np.vstack([bags[i].features for i in part]) - origin for part in parts)
+    stacks = (np.vstack([bags[i].features for i in part]) for part in parts)
+    scatter = Scatter.of_chunks(tiles[rng.random(len(tiles)) < share] - origin for tiles in stacks)
     return origin + scatter.mean, scatter.about(scatter.mean)

@@ -13,6 +13,7 @@ from sidelong.features.tiles import centres
 
 _WINDOW = 128  # largest side of the unresized window
 _PATCH = 64  # side of the two-dimensional spectrum
+_AT_ONCE = 48  # tiles, which then fit in the processor's cache
 _RINGS, _SECTORS = 6, 6
 _FLOOR = 0.05  # grey levels added before a logarithm
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -50,20 +51,24 @@ def _places(names: tuple[str, ...]) -> np.ndarray:
 
 def describe(pixels: np.ndarray, boxes: np.ndarray, tiles: np.ndarray) -> np.ndarray:
     """A row of `NAMES` for each box. `tiles` are the same boxes resized, as `tiles.cut` returns them."""
-    windows = _windows(boxes)
+    places, parts = centres(boxes), [slice(at, at + _AT_ONCE) for at in range(0, len(boxes), _AT_ONCE)]
+    return np.vstack([_described(pixels, _windows(boxes[part]), tiles[part], places[part]) for part in parts])
+
+
+def _described(pixels: np.ndarray, windows: np.ndarray, tiles: np.ndarray, places: np.ndarray) -> np.ndarray:
     crops = np.stack([pixels[y0:y1, x0:x1] for x0, y0, x1, y1 in windows.tolist()])
     # The middle channel stands for grey: mixing three would blur the traces that rounding leaves.
-    levels = crops[..., crops.shape[3] // 2].astype(np.float32)
+    levels = crops[..., crops.shape[3] // 2].astype(np.int16 if pixels.dtype == np.uint8 else np.float32)
     if pixels.dtype != np.uint8:
         levels = np.round(levels * 255, 3)
     if min(levels.shape[1:]) < 3:
         levels = np.pad(levels, ((0, 0), (0, 2), (0, 2)), mode="edge")
     measures = [
-        *_tone_and_colour(tiles, centres(boxes)),
+        *_tone_and_colour(tiles, places),
         *_noise(levels, windows),
         *_histogram(levels),
-        _stripes(levels.mean(axis=1)),
-        _stripes(levels.mean(axis=2)),
+        _stripes(_mean(levels, (1,))),
+        _stripes(_mean(levels, (2,))),
         *_spectrum(levels),
     ]
     return np.column_stack(measures).astype(np.float32)
@@ -105,18 +110,24 @@ def _tone_and_colour(tiles: np.ndarray, places: np.ndarray) -> list[np.ndarray]:
 def _noise(levels: np.ndarray, windows: np.ndarray) -> list[np.ndarray]:
     dx, dy = np.diff(levels, axis=2), np.diff(levels, axis=1)
     dxx, dyy, dxy = (
-        np.abs(np.diff(first, axis=axis)).mean(axis=(1, 2)) for first, axis in ((dx, 2), (dy, 1), (dx, 1))
+        _mean(np.abs(np.diff(first, axis=axis)), (1, 2)) for first, axis in ((dx, 2), (dy, 1), (dx, 1))
     )
-    steps_x, steps_y = np.abs(dx).mean(axis=1), np.abs(dy).mean(axis=2)
+    steps_x, steps_y = _mean(np.abs(dx), (1,)), _mean(np.abs(dy), (2,))
     x, y, xx, yy, xy = np.log(np.stack([steps_x.mean(axis=1), steps_y.mean(axis=1), dxx, dyy, dxy]) + _FLOOR)
     blocks_x, blocks_y = _by_phase(steps_x, windows[:, 0]), _by_phase(steps_y, windows[:, 1])
     return [
         *(x, y, xx, yy, xy),
         *(xx - x, yy - y, xy - (x + y) / 2),
-        xy - np.log(levels.mean(axis=(1, 2)) + 4),
-        np.count_nonzero(dx == 0, axis=(1, 2)) / dx[0].size,
+        xy - np.log(_mean(levels, (1, 2)) + 4),
+        np.array([1 - np.count_nonzero(tile) / tile.size for tile in dx]),
         *(blocks_x[:, 7], blocks_y[:, 7], blocks_x.max(axis=1), blocks_y.max(axis=1)),
     ]
+
+
+def _mean(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    """Whole grey levels are summed as integers, which is exact and several times quicker."""
+    sums = values.sum(axes, np.int32 if values.dtype.kind == "i" else None)
+    return sums.astype(np.float32) / np.float32(values.size // sums.size)
 
 
 def _by_phase(steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -130,7 +141,8 @@ def _by_phase(steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def _histogram(levels: np.ndarray) -> list[np.ndarray]:
     """The spikes and gaps that a change of contrast leaves among 8-bit grey levels."""
     count = len(levels)
-    bins = (levels[:, ::2] + 0.5).astype(np.intp) + 256 * np.arange(count)[:, None, None]
+    whole = levels[:, ::2] if levels.dtype.kind == "i" else (levels[:, ::2] + 0.5).astype(np.int16)
+    bins = whole + 256 * np.arange(count)[:, None, None]
     counts = np.bincount(bins.ravel(), minlength=256 * count).reshape(count, 256)[:, 1:-1].astype(np.float32)
     middle, around = counts[:, 1:-1], (counts[:, :-2] + counts[:, 2:]) / 2
     total = (middle + around).sum(axis=1) + 1
@@ -149,7 +161,7 @@ def _stripes(profiles: np.ndarray) -> np.ndarray:
 
 def _spectrum(levels: np.ndarray) -> list[np.ndarray]:
     """For each band of frequency and direction: its share of the power, and its tallest peak."""
-    patch = levels[:, :_PATCH, :_PATCH]
+    patch = levels[:, :_PATCH, :_PATCH].astype(np.float32)
     taper = np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in patch.shape[1:])).astype(np.float32)
     waves = fft.rfft2((patch - patch.mean(axis=(1, 2), keepdims=True)) * taper, (_PATCH, _PATCH))
     order, starts, sizes, whitening = _bands()
