@@ -1,5 +1,8 @@
 import csv
+import errno
 import json
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -60,3 +63,42 @@ def test_formulas_become_text_and_numbers_and_signs_stay(tmp_path):
     write_csv(tmp_path / "x", ["h"], [formulas, harmless])
     with (tmp_path / "x").open(newline="") as file:
         assert list(csv.reader(file))[1:] == [[f"'{cell}" for cell in formulas], harmless]
+
+
+def test_an_out_that_cannot_be_used_is_refused_before_any_work(tmp_path, monkeypatch):
+    (images := tmp_path / "images").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "gone")
+    (tmp_path / "alias").symlink_to(images)
+    for out, why in (
+        (tmp_path / "link", "leads nowhere"),
+        (tmp_path / "link" / "below", "leads nowhere"),
+        (images / "audit", "lies inside"),
+        (tmp_path / "alias" / "audit", "lies inside"),
+        (tmp_path / ("x" * 300), "shorter"),
+    ):
+        with pytest.raises(InputError, match=why):
+            check_folder(out, [images])
+    check_folder(tmp_path / "alias" / "audit", [images / "manifest.csv"])
+    monkeypatch.setattr("tempfile.mkdtemp", Mock(side_effect=OSError(errno.EROFS, "Read-only file system")))
+    with pytest.raises(InputError, match="Read-only"):
+        check_folder(tmp_path / "new" / "out")
+
+
+def test_a_result_that_is_open_in_another_program_stops_the_run_and_is_kept(tmp_path, monkeypatch):
+    with staged_folder(tmp_path) as folder:
+        for name in ("images.csv", "report.html"):
+            (folder / name).write_text("first")
+    opening = Path.open
+
+    def as_on_windows(path, mode="r", *others, **named):
+        if path == tmp_path / "images.csv" and "+" in mode:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return opening(path, mode, *others, **named)
+
+    with (
+        pytest.raises(InputError, match=r"images\.csv.*Close any program"),
+        staged_folder(tmp_path) as folder,
+    ):
+        (folder / "report.html").write_text("second")
+        monkeypatch.setattr(Path, "open", as_on_windows)
+    assert (tmp_path / "report.html").read_text() == "first"

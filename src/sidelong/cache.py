@@ -11,13 +11,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import platformdirs
 import safetensors.numpy
 from filelock import FileLock, Timeout
 
 from sidelong.errors import InputError
+
+T = TypeVar("T")
 
 _DEFAULT_LIMIT_GB = 30.0
 _CLOCK_SLACK = 2.0  # seconds; file systems round the time of last use
@@ -60,14 +64,17 @@ class Cache:
             finally:
                 partial.unlink(missing_ok=True)
 
-    def recalled(self, about: object, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-        """What `make` gave when it was last asked `about` the same, by this very copy of sidelong."""
-        key = hashlib.sha256(f"{_code_stamp()}{about!r}".encode()).hexdigest()[:40]
+    def recalled(self, kind: type[T], about: object, make: Callable[[], T]) -> T:
+        """What `make` gave when this very copy of sidelong was last asked `about` the same.
+
+        Both may hold arrays, within plain data and dataclasses.
+        """
+        key = digest_of((_code_stamp(), about))
         if (entry := self.get(key)) is None:
-            entry = make()
+            entry = {"record": np.frombuffer(msgspec.msgpack.encode(make(), enc_hook=_packed), np.uint8)}
             with suppress(InputError):  # it only saves time
                 self.put(key, entry)
-        return entry
+        return msgspec.msgpack.decode(entry["record"].data, type=kind, dec_hook=_unpacked)
 
     def remove(self, key: str) -> None:
         with suppress(OSError):
@@ -145,10 +152,25 @@ class Cache:
             ) from error
 
 
+def digest_of(data: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(data, enc_hook=_packed)).hexdigest()[:40]
+
+
+def _packed(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    return os.fsencode(value) if isinstance(value, Path) else value.item()
+
+
+def _unpacked(_: type, packed: Any) -> np.ndarray:
+    dtype, shape, content = packed
+    return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
 @cache
 def _code_stamp() -> str:
     files = (path.stat() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(str([(each.st_size, each.st_mtime_ns) for each in files]).encode()).hexdigest()
+    return digest_of([np.__version__, *((each.st_size, each.st_mtime_ns) for each in files)])
 
 
 def _checksum(key: str, content: bytes) -> bytes:

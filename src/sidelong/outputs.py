@@ -32,16 +32,16 @@ def check_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{nearest} is a link that leads nowhere. Give --out a new or empty folder.")
     if nearest != absolute and not nearest.is_dir():
         raise InputError(f"{out} cannot be created, because {nearest} is a file. Choose another --out.")
+    if nearest.is_dir():
+        with _writing(out):
+            Path(tempfile.mkdtemp(prefix=_STAGING, dir=nearest)).rmdir()
+            out.exists()  # fails for a name that is too long
     for path in inputs:
         if path.is_dir() and path.resolve() in out.resolve().parents and not (path / LEDGER).exists():
             raise InputError(
                 f"{out} lies inside the input {path}, where its pictures would be read as images the next "
                 "time. Give --out a folder outside it."
             )
-    if nearest.is_dir():
-        with _writing(out):
-            Path(tempfile.mkdtemp(prefix=_STAGING, dir=nearest)).rmdir()
-            out.exists()  # fails for a name that is too long
     if not out.exists():
         return
     if not out.is_dir():

@@ -3,8 +3,10 @@
 Command modules import the API inside their function, which keeps `--help` quick.
 """
 
+import ctypes
 import gc
 import io
+import platform
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +22,8 @@ from sidelong.cli.rules import rules
 from sidelong.cli.screen import screen
 from sidelong.cli.terminal import complain, showing_progress
 from sidelong.errors import InputError
+
+_KEPT_MEMORY = ((-1, 2**28), (-3, 2**25))  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 
 app = App(
     name="sidelong",
@@ -62,6 +66,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal cannot show
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # importing the libraries makes a million objects, none of them garbage
+    if platform.libc_ver()[0] == "glibc":  # or it fetches the memory of each large array anew from the system
+        for setting, size in _KEPT_MEMORY:
+            ctypes.CDLL(None).mallopt(setting, size)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

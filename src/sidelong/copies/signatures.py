@@ -7,6 +7,7 @@ bits, and other images in about half. Saved audits hold these codes, so what dec
 import hashlib
 from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from sidelong.copies.sketches import turn
 from sidelong.features.thumbnails import is_blank
 
 BYTES = 32
+_BATCH = 64
 _DIFFERING, _DIFFERING_IF_TINY = 36, 6  # bits
 _TINY = 48  # pixels; smaller pictures have so little texture that unrelated ones can agree well
 _MOST_ALIKE = 64  # codes that are compared for each two bytes in common
@@ -22,8 +24,13 @@ _MOST_ALIKE = 64  # codes that are compared for each two bytes in common
 
 def signatures(thumbnails: Iterable[np.ndarray]) -> np.ndarray:
     """In sorted order, so that a code's place tells nothing. Blank images have none."""
-    codes = [_codes(each, 1)[0] for each in thumbnails if not is_blank(each)]
-    return np.unique(np.reshape(codes, (-1, BYTES)).astype(np.uint8), axis=0)
+    grains, codes = (
+        (_grain(each) for each in thumbnails if not is_blank(each)),
+        [np.zeros((0, BYTES), np.uint8)],
+    )
+    while batch := list(islice(grains, _BATCH)):
+        codes.append(_codes(batch))
+    return np.unique(np.vstack(codes), axis=0)
 
 
 def among(known: np.ndarray, pictures: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
@@ -33,7 +40,8 @@ def among(known: np.ndarray, pictures: Iterable[tuple[np.ndarray, tuple[int, int
     sorted_bands = np.take_along_axis(bands, orders, axis=0).T.copy()
     found = []
     for thumbnail, shape in pictures:
-        codes, near = _codes(thumbnail, 8), [np.zeros(0, int)]
+        grain = _grain(thumbnail)
+        codes, near = _codes([turn(grain, way) for way in range(8)]), [np.zeros(0, int)]
         for band, values in enumerate(codes.view("<u2").T):
             starts, ends = (np.searchsorted(sorted_bands[band], values, side) for side in ("left", "right"))
             near += [
@@ -47,10 +55,13 @@ def among(known: np.ndarray, pictures: Iterable[tuple[np.ndarray, tuple[int, int
     return np.array(found, bool)
 
 
-def _codes(thumbnail: np.ndarray, ways: int) -> np.ndarray:
-    grain = grain_of(thumbnail.astype(np.float32))[4:-4, 4:-4]
-    turned = np.stack([turn(grain, way).ravel() for way in range(ways)])
-    return np.ascontiguousarray(np.packbits(turned @ _planes(grain.size) > 0, axis=1))
+def _grain(thumbnail: np.ndarray) -> np.ndarray:
+    return grain_of(thumbnail.astype(np.float32))[4:-4, 4:-4]
+
+
+def _codes(grains: list[np.ndarray]) -> np.ndarray:
+    flat = np.reshape(grains, (len(grains), -1))
+    return np.ascontiguousarray(np.packbits(flat @ _planes(flat.shape[1]) > 0, axis=1))
 
 
 @cache

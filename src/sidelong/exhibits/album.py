@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache as remembered
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -66,10 +67,19 @@ class Album:
             return
         longest = max(picture.height, picture.width)
         side = min(_FEATURED_SIDE if picture.id in self._featured else _SIDE, longest)
-        image = Image.open(io.BytesIO(large))
-        while len(content := jpeg(image, side, _QUALITY)) > most_bytes and side > 16:
-            side = int(side * 0.9 * (most_bytes / len(content)) ** 0.5)
-        picture.jpeg, picture.large = content, large if side < longest else b""
+        size = (side, int(2 ** (np.floor(4 * np.log2(max(most_bytes, 1))) / 4)))  # a rerun then asks the same
+        shrink = partial(_shrunk, large, *size)
+        picture.jpeg, side = self._cache.recalled(
+            tuple[bytes, int], ("small", previews.content, size), shrink
+        )
+        picture.large = large if side < longest else b""
+
+
+def _shrunk(large: bytes, side: int, most_bytes: int) -> tuple[bytes, int]:
+    image = Image.open(io.BytesIO(large))
+    while len(content := jpeg(image, side, _QUALITY)) > most_bytes and side > 16:
+        side = int(side * 0.9 * (most_bytes / len(content)) ** 0.5)
+    return content, side
 
 
 def key_of(sample: Sample) -> tuple[str, str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Extractor:
     workers: Callable[[], AbstractContextManager[Workers]] = threads
     is_cluster: bool = False
     held: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # features, by their keys
+    shared: dict[str, Any] = field(default_factory=dict, compare=False)  # from one comparison to the next
 
     def describe(
         self, jobs: Sequence[Job], stage: str = "Describing the images", previews: bool = False

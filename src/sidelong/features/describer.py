@@ -188,8 +188,9 @@ def survey(
 def lesion_region(lesion: Lesion | None, shape: tuple[int, int], cache: Cache) -> np.ndarray:
     if not lesion:
         return regions.empty()
-    found = remembered_of(cache, lesion, shape, "region", lambda: regions.from_mask(lesion.raster(*shape)))
-    return found.copy()
+    return remembered_of(
+        cache, np.ndarray, lesion, shape, "region", lambda: regions.from_mask(lesion.raster(*shape))
+    )
 
 
 def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:

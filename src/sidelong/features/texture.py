@@ -58,7 +58,9 @@ def describe(pixels: np.ndarray, boxes: np.ndarray, tiles: np.ndarray) -> np.nda
 def _described(pixels: np.ndarray, windows: np.ndarray, tiles: np.ndarray, places: np.ndarray) -> np.ndarray:
     crops = np.stack([pixels[y0:y1, x0:x1] for x0, y0, x1, y1 in windows.tolist()])
     # The middle channel stands for grey: mixing three would blur the traces that rounding leaves.
-    levels = crops[..., crops.shape[3] // 2].astype(np.int16 if pixels.dtype == np.uint8 else np.float32)
+    levels: np.ndarray = crops[..., crops.shape[3] // 2].astype(
+        np.int16 if pixels.dtype == np.uint8 else np.float32
+    )
     if pixels.dtype != np.uint8:
         levels = np.round(levels * 255, 3)
     if min(levels.shape[1:]) < 3:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
 
+from sidelong.cache import digest_of
 from sidelong.features import regions, strips, tiles
 from sidelong.features.bags import Bag, Motifs, pool
 from sidelong.features.described import Described
@@ -34,6 +35,13 @@ class Background:
 
     def __len__(self) -> int:
         return len(self.kept)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that can be seen through it."""
+        seen = [(each.key, each.lesion) for each in self.images.seen]
+        checks = [check.digest for check in self.checks]
+        return digest_of((self.mode, seen, self.hidden, self.kept, self.free, self.margin, checks))
 
     def __getitem__(self, image: int) -> Bag:
         return self._bag(image, self.kept[image])

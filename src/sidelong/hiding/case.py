@@ -1,6 +1,8 @@
 """One comparison made ready for analysis: which images take part, whose they are, and what is hidden."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from sidelong.hiding.background import Background
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.stats.study import Study
 from sidelong.wording import spoken
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,19 @@ class Case:
     def names(self) -> tuple[str, str]:
         """The classes, for a sentence."""
         return spoken(self.classes)
+
+    def recalled(self, kind: type[T], about: object, make: Callable[[], T]) -> T:
+        """A step's result, from the cache if it was worked out before. A review, for one, changes no test."""
+        study = self.study
+        own = (
+            self.background.digest,
+            study.y,
+            study.units,
+            study.covariates,
+            self.held_out,
+            self.comparisons,
+        )
+        return self.images.extractor.cache.recalled(kind, (own, about), make)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -71,9 +71,7 @@ def _finer(extractor: Extractor) -> Extractor:
 
 
 def _shape(sample: Sample, cache: Cache) -> tuple[int, int]:
-    known = cache.recalled(("shape", sample.fingerprint()), lambda: {"shape": np.array(sample.read().shape)})
-    height, width, _ = known["shape"].tolist()
-    return height, width
+    return cache.recalled(tuple[int, int], ("shape", sample.fingerprint()), lambda: sample.read().shape[:2])
 
 
 def hide_lesions(

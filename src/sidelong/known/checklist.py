@@ -1,5 +1,6 @@
 """Testing each known shortcut, and each hidden source, against the label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,7 +52,12 @@ class Checklist:
 
 
 def check(
-    measures: Measures, study: Study, rng: np.random.Generator, comparisons: int = 1, testable: bool = True
+    measures: Measures,
+    study: Study,
+    rng: np.random.Generator,
+    comparisons: int = 1,
+    testable: bool = True,
+    test: Callable[..., np.ndarray] = column_p,
 ) -> Checklist:
     """All are tested as one family, with the share of the false alarms that the method leaves."""
     if not len(study):
@@ -68,7 +74,7 @@ def check(
     )
     p_values, varied = np.ones(len(listed)), np.ptp(columns, axis=0) > 0
     if testable and varied.any():
-        raw = column_p(columns[:, varied], study, rng, either_way=True, resamples=_RESAMPLES * comparisons)
+        raw = test(columns[:, varied], study, rng, either_way=True, resamples=_RESAMPLES * comparisons)
         p_values[varied] = np.minimum(1, raw * comparisons / (1 - METHOD_SHARE))
     return Checklist(
         [_entry(*pair, float(p), measures, study) for pair, p in zip(listed, p_values, strict=True)]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from sidelong.stats import ranks as ranking
-from sidelong.stats.permutation import Block, relabelled
+from sidelong.stats.permutation import PILOT, SETTLED, Block, relabelled
 from sidelong.stats.splits import Splits, likely_splits
 
 RESAMPLES = 2000  # the observed labelling included
@@ -80,16 +80,23 @@ def overall_p(
     views: Sequence[Callable[[], Iterable[Block]]],
     rng: np.random.Generator,
     resamples: int = RESAMPLES,
+    piloted: bool = False,
 ) -> tuple[float, list[Lead]]:
     """The p-value, and the strongest splits. Each view reads the same images in blocks.
 
     An association counts only as far as it holds, in one direction, in every view.
+    `piloted` holds the first view in memory, and tries a few resamples first, which mostly settle a null.
     """
 
     def tested(view: Callable[[], Iterable[Block]]) -> Iterator[Block]:
         return ((hypotheses(values), fair) for values, fair in view())
 
-    tests = relabelled(tested(views[0]), resamples, rng)
+    first = list(tested(views[0])) if piloted else tested(views[0])
+    if piloted and (tests := relabelled(first, PILOT, rng)):
+        means, _, _ = _weighed(hypotheses, [t.z() for t in tests], [t.skew() for t in tests], slice(None))
+        if (rough := float(np.mean(means >= means[0] - 1e-3))) > SETTLED:
+            return rough, []
+    tests = relabelled(first, resamples, rng)
     if not tests:
         return 1.0, []
     z, skews = [test.z() for test in tests], [test.skew() for test in tests]

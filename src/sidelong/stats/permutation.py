@@ -14,9 +14,11 @@ from sidelong.stats.evening import Evened, evened
 from sidelong.stats.ranks import ranks
 from sidelong.stats.study import Study, members
 
+PILOT, SETTLED = 400, 0.2  # a test ends after so many resamples if its p-value is then above this
 _BLOCK = 1000  # images
 _RESAMPLES = (10_000, 30_000)  # for the largest studies, and for the smallest
 _SHUFFLED = 10_000_000  # labels, over all resamples; between those bounds it sets their number
+_SHORT = 2048  # patients, whose places leave 21 random bits in 32
 _ALIKE = 0.1  # patients whose chances of being positive differ by this much of the label's spread may swap
 
 Block = tuple[np.ndarray, Evened]  # (images, columns) values, and whose they are
@@ -56,16 +58,18 @@ def column_p(
     """
     resamples = max(resamples, int(np.clip(_SHUFFLED // len(np.unique(study.units)), *_RESAMPLES)))
     ranked, fair = ranks(values) / len(values), evened(study, rng)
-    tests = relabelled(
-        ((ranked[rows], fair.take(rows)) for rows in study.blocks(_BLOCK, rng)), resamples, rng
-    )
-    if not tests or not values.shape[1]:
-        return np.ones(values.shape[1])
-    z = np.hstack([test.z() * sign for test in tests for sign in (1, -1)[: 1 + either_way]]).round(3)
-    # The share of resamples that are as high; how far one stands out breaks ties between columns.
-    rarity = ranks(-z, highest=True) - z.astype(float) / (1 + np.abs(z)) / 2
-    observed = rarity[0].reshape(-1, values.shape[1]).min(axis=0)
-    return np.searchsorted(np.sort(rarity.min(axis=1)), observed, "right") / resamples
+    blocks = [(ranked[rows], fair.take(rows)) for rows in study.blocks(_BLOCK, rng)]
+    for count in (PILOT, resamples):
+        if not values.shape[1] or not (tests := relabelled(blocks, count, rng)):
+            return np.ones(values.shape[1])
+        z = np.hstack([test.z() * sign for test in tests for sign in (1, -1)[: 1 + either_way]]).round(3)
+        # The share of resamples that are as high; how far one stands out breaks ties between columns.
+        rarity = ranks(-z, highest=True) - z.astype(float) / (1 + np.abs(z)) / 2
+        observed = rarity[0].reshape(-1, values.shape[1]).min(axis=0)
+        p_values = np.searchsorted(np.sort(rarity.min(axis=1)), observed, "right") / count
+        if p_values.min() > SETTLED + z.shape[1] / PILOT:  # with few resamples, no column can look rarer
+            break
+    return p_values
 
 
 def relabelled(blocks: Iterable[Block], resamples: int, rng: np.random.Generator) -> list[Sums]:
@@ -120,11 +124,21 @@ def _between(x: np.ndarray, study: Study, resamples: int, rng: np.random.Generat
     variance, third = np.zeros((2, x.shape[1]), np.float32)
     for patients in members(_bins(expected, 8)):
         labels, own = y[patients] - y[patients].mean(), x[patients] - x[patients].mean(axis=0)
-        shuffled[:, patients] = rng.permuted(np.broadcast_to(labels, (resamples, len(labels))), axis=1)
+        shuffled[:, patients] = labels.take(_orders(resamples, len(labels), rng))
         shuffled[0, patients] = labels
         variance += labels @ labels * np.einsum("ij,ij->j", own, own) / max(len(labels) - 1, 1)
         third += (labels**3).mean() * np.einsum("ij,ij->j", own * own, own)
     return Sums(shuffled @ x, variance, third) if np.abs(shuffled[0]).max() > 1e-4 else None
+
+
+def _orders(count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    """Random permutations, by sorting random numbers that end in each place. NumPy's own are slower."""
+    kind = np.dtype(np.uint32 if length <= _SHORT else np.uint64)
+    place = kind.type(2 ** (length - 1).bit_length() - 1)
+    keys = rng.bit_generator.random_raw(count * length * kind.itemsize // 8 + 1).view(kind)[: count * length]
+    keys = keys.reshape(count, length) & ~place | np.arange(length, dtype=kind)
+    keys.sort(axis=1)
+    return keys & place
 
 
 def _within(x: np.ndarray, study: Study, resamples: int, rng: np.random.Generator) -> Sums | None:

@@ -1,6 +1,8 @@
 """One comparison, from its hidden images to its explained cues."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from sidelong.review import applying
 from sidelong.review.applying import Reviewed
 from sidelong.review.reading import Review
 from sidelong.stats.auc import Estimate
+from sidelong.stats.permutation import column_p
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,6 @@ class Searched:
     checklist: Checklist
     descriptions: list[Description]
     verdict: Verdict
-    rng: np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,18 @@ def search(case: Case, run: Run, rng: np.random.Generator) -> Searched:
     options, obstacle = run.options, verdict.obstacle(case)
     blind = Analysis.blank(len(case)) if obstacle else training.method(options).analyse(case, rng)
     rng = np.random.default_rng([options.seed, 2])  # the same checklist under either method
-    checklist = check(case.images.measures(), case.study, rng, case.comparisons, testable=not obstacle)
+
+    def test(columns: np.ndarray, *others: Any, **flags: Any) -> np.ndarray:
+        about = ("checklist", columns, options.seed)
+        return case.recalled(np.ndarray, about, partial(column_p, columns, *others, **flags))
+
+    checklist = check(case.images.measures(), case.study, rng, case.comparisons, not obstacle, test)
     analysis, origins = merged(blind, checklist, case.study, masked=case.background.mode != "border")
     descriptions = describe_all(case, analysis.cues, checklist)
     decided = verdict.decide(case, analysis, options.most_auc, obstacle)
     decided = headline.worded(decided, case, analysis, descriptions)
     own_id = applying.audit_id(run.provenance.digest, case, descriptions)
-    return Searched(run, own_id, case, analysis, origins, checklist, descriptions, decided, rng)
+    return Searched(run, own_id, case, analysis, origins, checklist, descriptions, decided)
 
 
 def examine(searched: Searched, review: Review | None = None) -> Examined:
@@ -88,10 +95,20 @@ def examine(searched: Searched, review: Review | None = None) -> Examined:
     elif review:
         case = replace(case, notes=[*case.notes, "No test could be made, so the review was not applied."])
     analysis = replace(searched.analysis, cues=reviewed.cues)
-    by_margin = margins.by_margin(case, analysis, options.margin, options.seed)
+    by_margin = case.recalled(
+        list[tuple[float, Estimate]],
+        ("margins", analysis.auc, analysis.insides.motifs, options.margin, options.seed),
+        lambda: margins.by_margin(case, analysis, options.margin, options.seed),
+    )
     cost = assess(case, analysis, run.priced, to_balance(case.dataset.metadata, run.balanced, case.rows))
     explanation = explain(
-        case, analysis, decided, reviewed.descriptions, by_margin, cost.errors, searched.rng
+        case,
+        analysis,
+        decided,
+        reviewed.descriptions,
+        by_margin,
+        cost.errors,
+        np.random.default_rng([options.seed, 3]),
     )
     return Examined(
         searched, options, case, analysis, reviewed, searched.checklist, decided, by_margin, explanation, cost

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -84,16 +83,10 @@ def survey_dataset(
 
 
 def _copies(images: Described) -> list[list[int]]:
-    def search() -> dict[str, np.ndarray]:
-        pairs = [
-            (group[0], row) for group in copies.find_copies(images.thumbnail, len(images)) for row in group
-        ]
-        return {"pairs": np.array(pairs, np.int64).reshape(-1, 2)}
-
-    pairs = images.extractor.cache.recalled(("copies", [seen.content for seen in images.seen]), search)[
-        "pairs"
-    ]
-    return [[row for _, row in group] for _, group in groupby(pairs.tolist(), lambda pair: pair[0])]
+    about = ("copies", [seen.content for seen in images.seen])
+    return images.extractor.cache.recalled(
+        list[list[int]], about, lambda: copies.find_copies(images.thumbnail, len(images))
+    )
 
 
 def prepare(

@@ -1,5 +1,6 @@
 """From the working state of one comparison to the plain records that outlive it."""
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -93,12 +94,18 @@ def saved_audit(examined: Examined) -> SavedAudit:
         zip((at for at, cue in enumerate(found) if not cue.known), examined.searched.origins, strict=True)
     )
     blind = [found[at] for at in origins]
-    twins = unmasked.fit(case.images, case.study, blind) if case.background.mode != "border" else {}
-    fitted = examined.analysis.fitted | twins
+    fitted = dict(examined.analysis.fitted)
+    if blind and case.background.mode != "border":
+        twins = partial(unmasked.fit, case.images, case.study, blind)
+        fitted |= case.recalled(dict[str, np.ndarray], ("twins", blind), twins)
     for at, lesson in lessons.items():
         fitted |= lesson.arrays(at)
     if fitted:
-        fitted[SIGNATURES] = signatures(map(case.images.thumbnail, range(len(case))))
+        fitted[SIGNATURES] = case.images.extractor.cache.recalled(
+            np.ndarray,
+            ("signatures", [seen.content for seen in case.images.seen]),
+            lambda: signatures(map(case.images.thumbnail, range(len(case)))),
+        )
 
     def saved_cue(at: int) -> SavedCue:
         cue, what = cues[at], examined.explanation.descriptions[at].what

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-
-import numpy as np
+from typing import TypeVar
 
 from sidelong.cache import Cache
 from sidelong.io.formats.decoding import reading
@@ -12,12 +11,14 @@ from sidelong.io.lesions.masks.picture_masks import MaskFile
 from sidelong.io.lesions.masks.union import Union
 from sidelong.io.sample import Lesion
 
+T = TypeVar("T")
+
 _WORTH_IT = 100_000  # pixels
 
 
 def remembered_of(
-    cache: Cache, lesion: Lesion, shape: tuple[int, int], about: object, make: Callable[[], np.ndarray]
-) -> np.ndarray:
+    cache: Cache, kind: type[T], lesion: Lesion, shape: tuple[int, int], about: str, make: Callable[[], T]
+) -> T:
     """`about` is all that `make` depends on besides the lesion and its image's shape."""
     parts = lesion.parts if isinstance(lesion, Union) else (lesion,)
     files = [part for part in parts if isinstance(part, MaskFile) and part.path.is_file()]
@@ -25,4 +26,4 @@ def remembered_of(
         return make()
     with reading():
         contents = [known_digest(file.path) for file in files]
-    return cache.recalled((files, contents, shape, about), lambda: {"found": make()})["found"]
+    return cache.recalled(kind, (ascii(files), contents, shape, about), make)

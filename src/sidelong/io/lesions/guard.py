@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol, runtime_checkable
 
-import msgspec
 import numpy as np
 
 from sidelong.cache import Cache
@@ -120,16 +119,17 @@ def _recalled(items: list[Item]) -> _Finding:
     if len(items) > 1 or first.sample.region or not first.lesion:
         return _look(items)
 
-    def look() -> np.ndarray:
+    def look() -> _Finding:
         if (found := _look(items)).problem:
             raise UnreadableError(found.problem)
-        return np.frombuffer(msgspec.json.encode(found), np.uint8)
+        return found
 
     try:
-        found = remembered_of(Cache.default(), first.lesion, first.shape, first.sample.fingerprint(), look)
+        return remembered_of(
+            Cache.default(), _Finding, first.lesion, first.shape, first.sample.fingerprint(), look
+        )
     except UnreadableError as error:
         return _Finding("", problem=str(error))
-    return msgspec.json.decode(found.tobytes(), type=_Finding)
 
 
 def _look(items: list[Item]) -> _Finding:

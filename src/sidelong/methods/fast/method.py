@@ -1,5 +1,6 @@
 """The fast method: a frozen network's features, a permutation test, a held-out model and cues."""
 
+from functools import partial
 from itertools import count, takewhile
 
 import numpy as np
@@ -29,7 +30,8 @@ class Fast:
         return 0
 
     def analyse(self, case: Case, rng: np.random.Generator) -> Analysis:
-        return analyse(case.background, case.study, rng, case.held_out, case.comparisons)
+        run = partial(analyse, case.background, case.study, rng, case.held_out, case.comparisons)
+        return case.recalled(Analysis, ("fast", str(rng.bit_generator.state)), run)
 
     def score(self, fitted: dict[str, np.ndarray], background: Background) -> Scored:
         model, motifs = Linear.load(fitted, "score"), Motifs.load(fitted)

@@ -36,12 +36,14 @@ def examine(background: Background, study: Study, rng: np.random.Generator, comp
     """What is tested is learned blind to the label, from as many images a patient in each class."""
     fair = evened(study, rng)
     known = np.sort(rng.permutation(np.flatnonzero(fair.between))[:FITTED])
-    space = TileSpace.of(background, known)
-    _, learned = motifs.learn(space, rng)
-    pooled = _remembering(background, learned, known)
-    values = pooled(known)
-    plain = measured(len(space.centre), values.shape[1] - len(learned))
-    odds = np.append(np.where(plain, _MEASURE_ODDS, 1), np.full(len(learned), _MOTIF_ODDS))
+    about, shared = (
+        (background.digest, known.tobytes(), rng.integers(2**62)),
+        background.images.extractor.shared,
+    )
+    if shared.get("about") != about:  # without masks, every comparison of an audit has the same
+        shared.clear()
+        shared.update(about=about, blind=_blind(background, known, np.random.default_rng(about[-1])))
+    space, learned, pooled, hypotheses = shared["blind"]
     counted = np.flatnonzero(fair.between | fair.within)
     blocks = [counted[block] for block in study.take(counted).blocks(BLOCK, rng)]
 
@@ -50,12 +52,25 @@ def examine(background: Background, study: Study, rng: np.random.Generator, comp
 
     views: list[Columns] = [pooled, *(partial(c.pooled, motifs=learned) for c in background.checks)]
     p_value, leads = overall_p(
-        Hypotheses.of(values, odds),
+        hypotheses,
         [partial(read, view) for view in views],
         rng,
         max(RESAMPLES, 500 * comparisons),
+        piloted=len(blocks) == 1,
     )
     return Tested(p_value, leads, learned, space, counted, pooled)
+
+
+def _blind(
+    background: Background, known: np.ndarray, rng: np.random.Generator
+) -> tuple[TileSpace, Motifs, Columns, Hypotheses]:
+    space = TileSpace.of(background, known)
+    _, learned = motifs.learn(space, rng)
+    pooled = _remembering(background, learned, known)
+    values = pooled(known)
+    plain = measured(len(space.centre), values.shape[1] - len(learned))
+    odds = np.append(np.where(plain, _MEASURE_ODDS, 1), np.full(len(learned), _MOTIF_ODDS))
+    return space, learned, pooled, Hypotheses.of(values, odds)
 
 
 def _remembering(background: Background, learned: Motifs, rows: np.ndarray) -> Columns:

@@ -26,7 +26,7 @@ class Tally:
 
 
 class Counts:
-    """The rows of a table, ready to be counted against one target, which every row has."""
+    """The rows of a table, ready to be counted against one target."""
 
     censors = False
 
@@ -41,7 +41,7 @@ class Counts:
         dealt = np.empty(len(outcome), np.int8)
         dealt[shuffled[np.argsort(outcome[shuffled], kind="stable")]] = np.arange(len(outcome)) % FOLDS
         self.folds = dealt[units]
-        self._sort_into(target.codes, target.size)
+        self._sort_into(target.codes + 1, target.size + 1)
         self._weights = None if patients is None else 1 / self._sizes[patients]
         self._sampled = np.flatnonzero((shuffled < _GAIN_PATIENTS)[units])
         self._sampled_patients = shuffled[units[self._sampled]]
@@ -54,7 +54,7 @@ class Counts:
         return self._tallies[key][1]
 
     def present(self, variables: Sequence[Variable]) -> np.ndarray:
-        return reduce(np.bitwise_or, (variable.codes for variable in variables)) >= 0
+        return reduce(np.bitwise_or, (variable.codes for variable in (*variables, self.target))) >= 0
 
     def outcomes(self, event: np.ndarray) -> np.ndarray:
         """For each row, a number whose mean is the risk of the target's `event` levels."""
@@ -64,7 +64,7 @@ class Counts:
         self._states, self._base = count, self.folds.astype(np.int16) * count + states.astype(np.int16)
 
     def _as_tables(self, counted: np.ndarray) -> np.ndarray:
-        return counted
+        return counted[..., 1:]  # the first is of rows with no target
 
     def _tally(self, variables: Sequence[Variable]) -> Tally:
         weights = self._weights_among(variables)
@@ -72,7 +72,7 @@ class Counts:
         parts = [np.delete(by_fold, fold, axis=0).sum(axis=0) for fold in range(FOLDS)]
         tables = self._as_tables(np.stack([*parts, by_fold.sum(axis=0)]))
         if weights is None:
-            return Tally(tables, int(by_fold.sum()), 1.0)
+            return Tally(tables, int(np.count_nonzero(self.present(variables))), 1.0)
         present = self.present(variables)
         kept = present[self._sampled]
         rows = self._sampled[kept]
