@@ -19,7 +19,9 @@ markdown_extensions:
   - toc: { permalink: true, toc_depth: 2 }
 
 hooks: [docs/hooks.py]
-exclude_docs: "*.py"
+exclude_docs: |
+  *.py
+  !examples/*.py
 
 plugins:
   - search
@@ -38,7 +40,10 @@ plugins:
 nav:
   - Start:
       - README.md
+      - install.md
       - tutorial.md
+      - tutorial-fix.md
+      - tutorial-cohort.md
       - case-study.md
   - Guides:
       - guides/inspect.md
@@ -47,9 +52,16 @@ nav:
       - guides/checklist.md
       - guides/copies.md
       - guides/cost.md
+      - guides/review.md
+      - guides/challenge.md
+      - guides/clean.md
       - guides/screen.md
+      - guides/compare.md
       - guides/scale.md
       - guides/rules.md
+      - guides/survival.md
+      - guides/table-leaks.md
+      - guides/publish.md
   - Inputs:
       - inputs/README.md
       - inputs/datasets.md
@@ -68,6 +80,7 @@ nav:
   - Methods:
       - methods/audit.md
       - methods/cost.md
+      - methods/edits.md
       - methods/klotskinet.md
       - methods/rules.md
   - Validation:
@@ -79,6 +92,8 @@ nav:
       - validation/explanations.md
       - validation/copies.md
       - validation/cost.md
+      - validation/edits.md
+      - validation/review.md
       - validation/klotskinet.md
       - validation/rules.md
       - validation/formats.md
