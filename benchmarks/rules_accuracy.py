@@ -138,6 +138,9 @@ ARMS = {  # the test was tuned on the first six
     "Arms that are steepest at the bottom": lambda short, long: (short**0.75, long**0.75),
 }
 TRENDS = {
+    "Log odds that rise 2 to 4 with each SD": lambda ranks, rng: special.expit(
+        rng.uniform(-2, 2) + rng.uniform(2, 4) * special.ndtri(ranks)
+    ),
     "A straight rise of 30 to 50 points": lambda ranks, rng: (
         rng.uniform(0.05, 0.3) + rng.uniform(0.3, 0.5) * ranks
     ),

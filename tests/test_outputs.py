@@ -77,8 +77,8 @@ def test_an_out_that_cannot_be_used_is_refused_before_any_work(tmp_path, monkeyp
         (tmp_path / ("x" * 300), "shorter"),
     ):
         with pytest.raises(InputError, match=why):
-            check_folder(out, [images])
-    check_folder(tmp_path / "alias" / "audit", [images / "manifest.csv"])
+            check_folder(out, sources=[images])
+    check_folder(tmp_path / "alias" / "audit", sources=[images / "manifest.csv"])
     monkeypatch.setattr("tempfile.mkdtemp", Mock(side_effect=OSError(errno.EROFS, "Read-only file system")))
     with pytest.raises(InputError, match="Read-only"):
         check_folder(tmp_path / "new" / "out")

@@ -24,9 +24,12 @@ _CLUTTER = {LEDGER, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?!$|\d*[.,]?\d+(?:[eE][+-]?\d+)?$))")
 
 
-def check_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse `out` unless it is new, empty, or holds only unchanged results of an earlier run."""
-    inputs, absolute = list(inputs), out.absolute()
+def check_folder(out: Path, inputs: Iterable[Path] = (), sources: Iterable[Path] = ()) -> None:
+    """Refuse `out` unless it is new, empty, or holds only unchanged results of an earlier run.
+
+    It may not hold any of the `inputs`, nor lie inside any of the `sources`.
+    """
+    absolute = out.absolute()
     nearest = next(place for place in (absolute, *absolute.parents) if os.path.lexists(place))
     if nearest.is_symlink() and not nearest.exists():
         raise InputError(f"{nearest} is a link that leads nowhere. Give --out a new or empty folder.")
@@ -36,12 +39,9 @@ def check_folder(out: Path, inputs: Iterable[Path] = ()) -> None:
         with _writing(out):
             Path(tempfile.mkdtemp(prefix=_STAGING, dir=nearest)).rmdir()
             out.exists()  # fails for a name that is too long
-    for path in inputs:
-        if path.is_dir() and path.resolve() in out.resolve().parents and not (path / LEDGER).exists():
-            raise InputError(
-                f"{out} lies inside the input {path}, where its pictures would be read as images the next "
-                "time. Give --out a folder outside it."
-            )
+    for path in sources:
+        if path.resolve() in out.resolve().parents:
+            raise InputError(f"{out} lies inside the dataset {path}. Give --out a folder outside it.")
     if not out.exists():
         return
     if not out.is_dir():

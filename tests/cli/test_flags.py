@@ -50,7 +50,7 @@ def test_a_given_value_is_kept_though_it_is_the_default(flags, margin, monkeypat
         assert (options.margin, options.method) == (margin, "klotskinet")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("sidelong.commands.audit.steps.run", stop)
+    monkeypatch.setattr("sidelong.commands.audit.opening.opened", stop)
     assert run(["audit", "data", "--out", "out", "--published", *flags]) == 130
 
 

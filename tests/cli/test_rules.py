@@ -63,7 +63,7 @@ def test_a_number_of_bins(command, tmp_path, bins):
 
 
 def test_adjustment_writes_constraints(command, tmp_path):
-    assert run([*command, "--adjust"]) == 0
+    assert run([*command, "--adjust", "--bins", "bmi=25,32"]) == 0
     constraints = stored(tmp_path, "constraints.json")
     assert constraints["features"] == ["bmi", "thal", "arm", "=note"]
     assert constraints["xgboost"] == {"monotone_constraints": "(1,0,0,1)"}

@@ -22,7 +22,8 @@ def empty_cache(local, tmp_path, monkeypatch):
     return Cache.default()
 
 
-def test_local_workers_give_the_local_result(local, empty_cache, phantoms, tiny_backbone):
+def test_local_workers_give_the_local_result(local, empty_cache, phantoms, tiny_backbone, monkeypatch):
+    monkeypatch.setattr("sidelong.hiding.background._SENT", 30)  # so that they pool and score too
     result = sidelong.audit(phantoms, backbone=tiny_backbone, workers=1)
     assert result == local and result.images == local.images
 
@@ -38,7 +39,7 @@ def test_a_killed_worker_loses_nothing(local, empty_cache, phantoms, tiny_backbo
     with distributed.LocalCluster(**settings) as cluster:
 
         def kill_one():
-            while not empty_cache.size():
+            while empty_cache.size() < 100_000:
                 time.sleep(0.01)
             cluster.workers[0].process.process._process.kill()
             cached_at_kill.append(empty_cache.size())
@@ -76,3 +77,12 @@ def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(
     assert sidelong.audit(phantoms, backbone=tiny_backbone).images == local.images
     keys = list(filter(None, written))
     assert [key for key in keys if keys.count(key) > 1] == [written[5]] * 2
+
+
+def test_a_worker_that_cannot_see_the_images_is_named(
+    local, empty_cache, phantoms, tiny_backbone, monkeypatch
+):
+    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
+        monkeypatch.setattr("os.access", lambda path, mode, **_: not str(path).endswith(".png"))
+        with pytest.raises(sidelong.InputError, match=r"worker inproc://.* cannot see the image .*\.png"):
+            sidelong.audit(phantoms, backbone=tiny_backbone, scheduler=cluster.scheduler_address)

@@ -12,7 +12,7 @@ from sidelong.stats.study import Study
 ALIKE = 0.7  # the correlation at which two sets of flags mark the same images
 SAME = 0.85  # and at which an exact measure is taken for the whole cause
 _RELATED = 0.25  # within the classes, where two unrelated cues have none
-_CONTAINED = 0.95
+_CONTAINED, _COVERS = 0.95, 0.9
 _ADDS = 3.0  # standard errors by which a cue must still go with the label, beyond the known ones
 _BETTER = 2.0  # and by which it must, to take the place of one
 _SIDE_EFFECTS = ("size", "aspect", "source")  # cropping, padding or exporting changes these as well
@@ -120,6 +120,7 @@ def _explained(cue: Cue, known: np.ndarray, study: Study) -> bool:
     for own in known.T:
         sides = np.bincount(own[cue.flags].astype(int), minlength=2)
         contained = not cue.local and sides.max() >= _CONTAINED * sides.sum()
+        contained |= cue.flags[own > 0].mean() >= _COVERS  # it flags all of those images, and strays besides
         alike = abs(likeness(cue.flags, own)) >= ALIKE
         if _related(cue.flags, own, study) or alike or (contained and abs(likeness(study.y, own)) >= ALIKE):
             return True

@@ -129,7 +129,9 @@ class RulesResult:
         with staged_folder(Path(out)) as folder:
             (folder / REPORT).write_text(self._page, encoding="utf-8")
             write_json(folder / "result.json", {"format": FORMAT, **found})
-            write_csv(folder / "rules.csv", _HEADER, map(_row, self.rules + self.undirected))
+            width = None if self.provenance else _HEADER.index("comparable_effect")  # as an old run had it
+            rows = (_row(rule)[:width] for rule in self.rules + self.undirected)
+            write_csv(folder / "rules.csv", _HEADER[:width], rows)
             write_files(folder, self._files)
             if self.adjusted_for:
                 write_json(folder / "constraints.json", self._constraints_file())

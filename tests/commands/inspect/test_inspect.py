@@ -52,7 +52,7 @@ def test_the_sheet_outlines_the_mask_where_it_is(manifest, tmp_path):
     bare, *_, masked = pictures(tmp_path / "out")
     rows, columns = np.nonzero(blue(masked))
     assert not blue(bare).any()
-    assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [60, 40, 180, 120], atol=2)
+    assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [135, 90, 405, 270], atol=3)
     sidelong.inspect(manifest, tmp_path / "out", no_images=True)
     assert not pictures(tmp_path / "out")
 
@@ -62,7 +62,7 @@ def test_a_slide_is_shown_whole_with_its_annotations(tmp_path):
     drawn = annotate("asap", tmp_path / "drawn", {"a.tif": (0, 0, [("x", (1600, 160, 2400, 480))])})
     sidelong.inspect(tmp_path, tmp_path / "out", annotations=drawn, regions=3)
     rows, columns = np.nonzero(blue(pictures(tmp_path / "out")[0]))
-    assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [200, 20, 300, 60], atol=2)
+    assert np.allclose([columns.min(), rows.min(), columns.max(), rows.max()], [450, 45, 675, 135], atol=3)
 
 
 def test_what_would_stop_or_spoil_an_audit_is_listed_and_not_raised(tmp_path):
@@ -84,10 +84,10 @@ def test_what_would_stop_or_spoil_an_audit_is_listed_and_not_raised(tmp_path):
 def test_nothing_but_an_earlier_inspection_is_replaced(manifest, tmp_path, capsys):
     sidelong.rules({"x": [0, 1] * 20, "y": [0, 1, 1, 1] * 10}, "y", tmp_path / "out")
     for out in (tmp_path / "out", manifest.parent):
-        before = {path: path.read_bytes() for path in out.iterdir()}
+        before = {path: path.read_bytes() for path in out.rglob("*.*")}
         assert run(["inspect", str(manifest), "--out", str(out)]) == 2
         assert "new or empty folder" in capsys.readouterr().err
-        assert before == {path: path.read_bytes() for path in out.iterdir()}
+        assert before == {path: path.read_bytes() for path in out.rglob("*.*")}
 
 
 def test_no_model_is_loaded(manifest):

@@ -18,11 +18,13 @@ def table():
 
 
 def test_the_page_holds_every_part(table):
-    page = rules_page(sidelong.rules(table, "y", adjust=True, expect={"b": "-"}))
+    page = rules_page(sidelong.rules(table, "y", adjust=True, expect={"b": "-"})).html
     assert (page.count('class="risks"'), page.count('class="heat"')) == (3, 1)
     for text in (
         "associations, not causes",
-        "Censored outcomes",
+        "--time",
+        "Table 1",
+        "Odds ratios",
         "Contradicts",
         "not monotone",
         "Odds scale",
@@ -32,7 +34,7 @@ def test_the_page_holds_every_part(table):
 
 
 def test_a_network_is_drawn_and_names_stay_text(table):
-    page = rules_page(sidelong.rules(table, "y", model="pc"))
+    page = rules_page(sidelong.rules(table, "y", model="pc")).html
     assert "data:image/svg+xml" in page
     assert "&lt;script&gt;" in page
     assert page.count("<script") == 1
@@ -40,6 +42,6 @@ def test_a_network_is_drawn_and_names_stay_text(table):
 
 
 def test_finding_nothing_is_not_called_proof(table):
-    page = rules_page(sidelong.rules({name: table[name] for name in ("idle", "y")}, "y"))
+    page = rules_page(sidelong.rules({name: table[name] for name in ("idle", "y")}, "y")).html
     assert "No rule for y" in page
     assert "does not show that there is none" in page

@@ -63,3 +63,7 @@ def test_a_rule_that_is_seldom_found_again_is_shown_apart(exact):
     assert (
         "No firm rule" in weak._page and 'id="unsteady"' in weak._page and 'id="unsteady"' not in strong._page
     )
+
+
+def test_a_steep_trend_that_levels_off_at_both_ends_holds_throughout():
+    assert sidelong.rules(along(lambda x: 1 / (1 + np.exp(10 - 20 * x))), "y").rules[0].throughout

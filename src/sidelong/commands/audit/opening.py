@@ -14,7 +14,7 @@ from sidelong.outputs import check_folder
 
 def opened(source: Any, out: Path | None, options: AuditOptions) -> Dataset:
     if out is not None:
-        check_folder(out, paths_among(source, options.predictions, options.review))
+        check_folder(out, paths_among(source, options.predictions, options.review), paths_among(source))
     thinning = Thinning(options.sample, options.per_patient, options.seed)
     dataset = load_dataset(source, options, scored=options.predictions is not None, thinning=thinning)
     adjusted_columns(dataset, options.adjust)

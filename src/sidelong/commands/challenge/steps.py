@@ -42,7 +42,7 @@ def run(
         at for at, cue in enumerate(saved.cues) if not cue.ruled_out
     ]
     if out is not None:
-        check_folder(out, paths_among(audit, source, options.scores))
+        check_folder(out, paths_among(audit, source, options.scores), paths_among(source))
     elif options.model is None and options.scores is None:
         raise InputError("Give a model to challenge, or a folder as `out` for the pictures to be scored.")
     model = None if options.model is None else load_model(options.model)

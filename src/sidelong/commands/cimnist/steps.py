@@ -23,7 +23,7 @@ def run(
     options: AuditOptions,
 ) -> tuple[dict[str, int], CiMnistResult | None]:
     """The digits in each split, and the result unless only the data was asked for."""
-    check_folder(out, mnist.glob("*.*"))
+    check_folder(out, [mnist])
     data = generate(*read_mnist(mnist), agreement, train, test, options.seed)
     digits = {name: int((data.split == at).sum()) for at, name in enumerate(SPLITS)}
     result = None

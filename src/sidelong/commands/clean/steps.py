@@ -46,7 +46,7 @@ def run(audit: Location | AuditResult, source: Any, out: Path, options: CleanOpt
     opened = opening.open_audit(audit)
     saved = opened.saved
     asked = opening.chosen_cues(saved, options.cues)
-    check_folder(out, paths_among(audit, source))
+    check_folder(out, paths_among(audit, source), paths_among(source))
     dataset = load_dataset(source, options, labelled=False, scale=saved.scale)
     check_folder(out, {sample.path.parent for sample in dataset.samples})
     sides = opening.sides(dataset.labels, saved, options)

@@ -41,7 +41,7 @@ _PAIRS = 8
 
 def run(source: Any, other: Any, out: Path | None, options: CompareOptions) -> CompareResult:
     if out is not None:
-        check_folder(out, paths_among(source, other))
+        check_folder(out, paths_among(source, other), paths_among(source, other))
     first = load_dataset(source, options, labelled=False)
     second = load_dataset(other, options, labelled=False, scale=first.scale)
     names = pooling.names_of(source, other)

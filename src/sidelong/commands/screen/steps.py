@@ -34,7 +34,7 @@ from sidelong.wording import count, some
 def run(audit: Location | AuditResult, source: Any, out: Path | None, options: SavedOptions) -> ScreenResult:
     saved = opening.saved_audit(audit)
     if out is not None:
-        check_folder(out, paths_among(audit, source))
+        check_folder(out, paths_among(audit, source), paths_among(source))
     dataset = load_dataset(source, options, labelled=False, scale=saved.scale)
     sides = opening.sides(dataset.labels, saved, options)
     with opening.extractor_for(saved, options) as extractor:

@@ -15,9 +15,7 @@ _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 
 def load_pretrained(name: str, **settings: Any) -> Any:
     """A timm model with its weights, by its name on the model hub or from a folder."""
-    import timm  # takes seconds, which a run from the cache is spared
-
-    source = name
+    timm, source = _timm(), name
     if Path(name).is_dir():
         if not all((Path(name) / part).is_file() for part in (_CONFIG, _WEIGHTS)):
             raise InputError(
@@ -67,9 +65,20 @@ def weights_stamp(name: str) -> str | None:
     return str([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()])
 
 
-def _repository(name: str) -> str:
-    import timm
+def _timm() -> Any:
+    """It takes seconds to import, which a run from the cache is spared."""
+    try:
+        import timm
+    except RuntimeError as error:
+        raise InputError(
+            f"torchvision does not fit this build of torch ({error}). Install the two together, from one "
+            "index."
+        ) from error
+    return timm
 
+
+def _repository(name: str) -> str:
+    timm = _timm()
     if name.startswith("hf-hub:"):
         return name.removeprefix("hf-hub:")
     try:

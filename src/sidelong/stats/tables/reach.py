@@ -1,8 +1,10 @@
 """How far a trend reaches, and its size over like shares of the rows. `cells` holds (events, rows)."""
 
 import numpy as np
+from scipy import special
 
-_ARM, _WINDOW = 0.2, 0.8  # shares of the rows: at an end, and with their neighbours
+_ARM, _WINDOWS = 0.2, (0.8, 0.55, 0.4, 0.3)  # shares of the rows: at an end, and with their neighbours
+_FITS = (0.2, 0.03)  # the p-value at which the lines fit: if they leave a fall open, and if they rule it out
 _FALL = 0.1  # in risk; less for a rare outcome
 _Z = 1.28  # one-sided, at 10%
 _COMPARED = 0.25
@@ -38,18 +40,23 @@ def _start(risk: np.ndarray, n: np.ndarray, is_range: bool) -> int:
     shares = n / n.sum()
     below = np.cumsum(shares) - shares
     middles, overall = below + shares / 2, float(shares @ risk)
-    near = middles < _WINDOW
+    fall = min(_FALL, overall / 2, (1 - overall) / 2)
     padded = (risk * n + 1) / (n + 2)
     variances = padded * (1 - padded) / n
-    if near.sum() < 3 or (shares[0] > _ARM / 2 and not is_range):
-        change, variance = risk[1] - risk[0], variances[:2].sum()
-    else:  # two straight lines that meet where the arm would end
+    change, variance = risk[1] - risk[0], variances[:2].sum()
+    # Two straight lines that meet where the arm would end, over as many rows as they fit.
+    for window in _WINDOWS if is_range or shares[0] <= _ARM / 2 else ():
+        if (near := middles < window).sum() < 3:
+            break
         beyond = (below[near, None] + shares[near, None] * np.arange(0.025, 1, 0.05) - _ARM) / _ARM
-        lines = [np.minimum(beyond, 0), np.maximum(beyond, 0), np.ones_like(beyond)]
-        design = np.mean(lines, axis=2).T
-        contrast = np.linalg.pinv(design * np.sqrt(n[near, None]))[0] * np.sqrt(n[near])
-        change, variance = contrast @ risk[near], contrast**2 @ variances[near]
-    if change + min(_FALL, overall / 2, (1 - overall) / 2) >= _Z * np.sqrt(variance):
+        design = np.mean([np.minimum(beyond, 0), np.maximum(beyond, 0), np.ones_like(beyond)], axis=2).T
+        contrasts = np.linalg.pinv(design * np.sqrt(n[near, None])) * np.sqrt(n[near])
+        change, variance = contrasts[0] @ risk[near], contrasts[0] ** 2 @ variances[near]
+        misfit = (risk[near] - design @ contrasts @ risk[near]) ** 2 / variances[near]
+        is_shown = change + fall >= _Z * np.sqrt(variance)
+        if special.chdtrc(max(near.sum() - 3, 1), misfit.sum()) > _FITS[int(is_shown)]:
+            break
+    if change + fall >= _Z * np.sqrt(variance):
         return 0
     lowest = int(np.argmin(np.where(middles < 0.5, risk, np.inf)))
     return max(1, lowest, int((middles < _ARM).sum()))
