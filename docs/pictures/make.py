@@ -22,6 +22,9 @@ PICTURES = {
     "tutorial-verdict": ("audit", ".headline", ".headline + *"),
     "tutorial-cue": ("audit", "#a1", "#a1"),
     "tutorial-adjusted": ("adjusted", ".headline", ".headline + *"),
+    "fix-challenge": ("before", ".headline", ".versions > figure >> nth=1"),
+    "cohort-rule": ("cohort", ".card >> nth=0", ".card >> nth=0"),
+    "cohort-forest": ("cohort", "#ratios ~ figure", "#ratios ~ figure"),
 }
 
 
@@ -38,7 +41,10 @@ def photograph(tab, first, last):
 
 
 def main(folder: Path, *, reuse: bool = False):
-    """`folder` holds the tutorial's breast/, and gets the reports. `reuse` takes those that it has."""
+    """`folder` holds the tutorial's breast/, and gets the reports.
+
+    `reuse` takes the reports that it has, such as those from following the other two tutorials there.
+    """
     if not reuse:
         for command in [["demo", "--out", "demo"], *tutorial_commands()]:
             subprocess.run([sys.executable, "-m", "sidelong", *command], cwd=folder, check=True)
@@ -46,6 +52,8 @@ def main(folder: Path, *, reuse: bool = False):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(viewport={"width": WIDTH, "height": 800})
         for name, (report, first, last) in PICTURES.items():
+            if not (folder / report).exists():
+                continue
             tab.goto((folder.absolute() / report / "report.html").as_uri())
             photograph(tab, first, last).save(HERE / f"{name}.webp", quality=80)
 

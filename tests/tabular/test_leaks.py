@@ -62,6 +62,7 @@ def test_identifiers_dates_and_row_order_are_named(table, rng, spelling):
     kept = table.assign(record_id=[f"R{number}" for number in order], seen=days)
     assert leaks(kept) == {("record_id", "identifier"), ("seen", "date")}
     assert leaks(table.iloc[np.argsort(order)]) == {("(row order)", "row_order")}
+    assert "sorted by marker" in sidelong.rules(table.sort_values("marker"), "ill").leaks[0].reason
 
 
 def test_copies_are_told_from_rows_that_agree_by_chance(table, rng):

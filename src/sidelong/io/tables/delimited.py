@@ -82,9 +82,11 @@ def _read_regular(content: bytes, delimiter: str, start: int, header: list[str])
     above = _rows(content, delimiter)
     next(itertools.islice(above, start, None))
     names = [str(position) for position in range(len(header))]
+    # Arrow's threads can outlive a failed read, and would abort an exiting Python to release its bytes.
+    (own := pa.BufferOutputStream()).write(content)
     try:
         data = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
+            pa.BufferReader(own.getvalue()),
             pyarrow.csv.ReadOptions(column_names=names, skip_rows=above.line_num),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),

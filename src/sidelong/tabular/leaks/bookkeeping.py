@@ -71,7 +71,17 @@ def _tested(probe: _Probe, cohort: Cohort, counts: Counts, level: float) -> Leak
         f"{risks[at]:.{int(risks[high] < 0.1)}%} {probe.parts.levels[seen[at]]}" for at in (low, high)
     )
     reason = f"{probe.what} predicts the target: {outcome} is {highest}, and {lowest}."
+    if probe.kind == "row_order" and (by := _sorted_by(cohort)):
+        reason += f" The file is sorted by {by}."
     return Leak(probe.parts.name, probe.kind, reason, _QUESTIONS[probe.kind], p_value)
+
+
+def _sorted_by(cohort: Cohort) -> str | None:
+    for column in (cohort.target, *cohort.variables):
+        steps = np.diff(column.codes[column.codes >= 0])
+        if np.count_nonzero(steps) < column.size:
+            return column.name
+    return None
 
 
 def _gaps(cohort: Cohort, columns: Sequence[Variable]) -> Iterator[_Probe]:

@@ -187,9 +187,10 @@ def _all_alike(name: str, text: pa.StringArray, choice: Choice) -> Variable:
     else:
         is_event = number(value) == 1 or event_among([value, "?"]) == value
     if not is_event:
+        advice = " If that value is the event, name it with --positive." * bool(value)
         raise InputError(
-            f"No row has the event: {name!r} is {f'{quoted(value)} throughout' if value else 'empty'}, so "
-            "there is no risk to estimate. If that value is the event, name it with --positive."
+            f"No row has the event: {name!r} is {f'{quoted(value)} throughout' if value else 'empty'}, "
+            f"so there is no risk to estimate.{advice}"
         )
     codes = np.where(np.asarray(text.is_valid()), 1, -1).astype(np.int8)
     levels = ("any other", value)
