@@ -22,7 +22,6 @@ PICTURES = {
     "tutorial-verdict": ("audit", ".headline", ".headline + *"),
     "tutorial-cue": ("audit", "#a1", "#a1"),
     "tutorial-adjusted": ("adjusted", ".headline", ".headline + *"),
-    "fix-challenge": ("before", ".headline", ".versions > figure >> nth=1"),
     "cohort-rule": ("cohort", ".card >> nth=0", ".card >> nth=0"),
     "cohort-forest": ("cohort", "#ratios ~ figure", "#ratios ~ figure"),
 }
@@ -43,7 +42,7 @@ def photograph(tab, first, last):
 def main(folder: Path, *, reuse: bool = False):
     """`folder` holds the tutorial's breast/, and gets the reports.
 
-    `reuse` takes the reports that it has, such as those from following the other two tutorials there.
+    `reuse` takes the reports that it has, such as those from following the cohort tutorial there.
     """
     if not reuse:
         for command in [["demo", "--out", "demo"], *tutorial_commands()]:

@@ -74,6 +74,8 @@ def judged(cue: SavedCue, edit: str, scored: Scored, study: Study, threshold: fl
     )
     unrest = np.average((np.abs(scored.net) - np.abs(scored.sham - scored.original))[used], weights=weights)
     verdict, sentence = _verdict(cue.id, net, patients, unrest > _RESTLESS)
+    if verdict == "ignores" and flips - sham_flips > NEGLIGIBLE:
+        sentence += " That is an average, and single scores still move either way."
     return ChallengedCue(
         id=cue.id,
         description=cue.description,
