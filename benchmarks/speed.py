@@ -129,7 +129,7 @@ def archive(*counts: int, workers: int = 2, side: int = 48, tiles: int = 9, tile
     with scratch() as folder:
         rows = write_dataset(folder, max(counts), side)
         for count in counts:
-            write_csv(folder / "m.csv", ("image", "mask", "label", "group"), rows[:count])
+            write_csv(folder / "m.csv", ("image", "label", "group"), [(a, *b) for a, _, *b in rows[:count]])
             os.environ["SIDELONG_CACHE"], began = str(folder / f"cache{count}"), []
             progress.listener.set(
                 lambda stage, done, _, began=began: done or began.append((stage, time.perf_counter()))

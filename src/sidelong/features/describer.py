@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from sidelong.features.network.backbone import Backbone
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
+_GREY = 128
 _loading = Lock()
 
 
@@ -177,7 +178,11 @@ def survey(
         except UnreadableError as error:
             results.append(str(error))
     if fresh:
-        deep = describer.network()(np.concatenate([cut for _, _, cut in fresh]), describer.precision)
+        cuts = np.concatenate([cut for _, _, cut in fresh])
+        needed, places = (
+            _distinct(cuts) if any(job.paint is not None for job in jobs) else (cuts, slice(None))
+        )
+        deep = describer.network()(needed, describer.precision)[places]
         for key, entry, cut in fresh:
             own, deep = np.split(deep, [len(cut)])
             entry["features"] = np.hstack([own, entry["features"]]).clip(-6e4, 6e4).astype(np.float16)
@@ -196,8 +201,15 @@ def lesion_region(lesion: Lesion | None, shape: tuple[int, int], cache: Cache) -
 def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:
     if region is None:
         return pixels
-    grey = pixels.dtype.type(128 if pixels.dtype == np.uint8 else 128 / 255)
+    grey = pixels.dtype.type(_GREY if pixels.dtype == np.uint8 else _GREY / 255)
     return np.where(regions.to_mask(region, *pixels.shape[:2])[..., None], grey, pixels)
+
+
+def _distinct(cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tiles without the many repeats of flat paint, and the place of each among those."""
+    flat = (cuts == _GREY).all(axis=(1, 2, 3))
+    kept, places = np.unique(np.where(flat, flat.argmax(), np.arange(len(cuts))), return_inverse=True)
+    return cuts[kept], places
 
 
 def _measured(

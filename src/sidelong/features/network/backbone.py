@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import threading
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from sidelong.errors import InputError
 from sidelong.features.network import int8
 from sidelong.features.network.devices import pick_precision
-from sidelong.features.network.weights import load_pretrained
+from sidelong.features.network.weights import load_pretrained, weights_stamp
 
 _GPU_BATCH = 2048  # tiles; halved whenever the device runs out of memory
 
@@ -84,15 +85,21 @@ class Backbone:
 
 def _early_stages(name: str, size: int) -> tuple[Any, int]:
     """The network cut off after its middle stages, and the tile size that it takes."""
-    whole = load_pretrained(name, features_only=True)
-    strides = whole.feature_info.reduction()
+    strides, depth, is_fixed = _layout(name, weights_stamp(name))
     if len(set(strides)) > 1:
         stages = [index for index, stride in enumerate(strides) if 4 <= stride <= 16]
     else:  # a plain transformer, whose blocks all have the stride of its patches
-        depth = len(whole.feature_info.info)
         stages, size = [depth // 6, depth // 3, depth // 2], -(-size // strides[0]) * strides[0]
-    fixed = {"img_size": size} if whole.pretrained_cfg.get("fixed_input_size") else {}
+    fixed = {"img_size": size} if is_fixed else {}
     return load_pretrained(name, features_only=True, out_indices=tuple(stages), **fixed), size
+
+
+@cache
+def _layout(name: str, _stamp: str | None) -> tuple[list[int], int, bool]:
+    """The stride of each stage, the number of blocks, and whether it takes one size of picture only."""
+    whole = load_pretrained(name, features_only=True)
+    is_fixed = bool(whole.pretrained_cfg.get("fixed_input_size"))
+    return whole.feature_info.reduction(), len(whole.feature_info.info), is_fixed
 
 
 def _digest(network: torch.nn.Module) -> str:
