@@ -1,6 +1,5 @@
 """The tables in docs/validation/speed.md, and the two methods' times. Run it on an idle machine."""
 
-import json
 import os
 import subprocess
 import sys
@@ -13,13 +12,10 @@ from unittest.mock import patch
 import cyclopts
 import numpy as np
 from harness import BREAST, ROOT, header, peak_gb, row, scratch, timed
-from PIL import Image
-from scipy import ndimage
 
 import sidelong
 from sidelong import progress
 from sidelong.outputs import write_csv
-from sidelong.synthetic.cues import plant
 
 app = cyclopts.App(help=__doc__)
 
@@ -70,56 +66,23 @@ def start(*, repeats: int = 5):
 @app.command
 def classes(*, images: int = 500):
     """Ten classes, each against the rest, beside two. One class of the ten is the one with the ring."""
-    header("Masks", "Two classes, seconds", "Ten, seconds", "Ratio")
+    header("Masks", "Run", "Two classes, seconds", "Ten, seconds", "Ratio")
     with scratch() as folder:
         rows = write_dataset(folder, images)
         for masked in (False, True):
-            seconds = []
-            for count in (2, 2, 10):
-                labels = [
-                    1 if label else (0, 2 + at // 2 % 9)[count > 2]
-                    for at, (_, _, label, _) in enumerate(rows)
-                ]
-                listed = [
-                    (image, mask * masked, label)
-                    for (image, mask, *_), label in zip(rows, labels, strict=True)
-                ]
-                write_csv(folder / "m.csv", ("image", "mask", "label"), listed)
-                seconds.append(
-                    timed("audit", folder / "m.csv", "--out", folder / "out", cache=folder).seconds
-                )
-            row("yes" if masked else "no", *seconds[1:], seconds[2] / seconds[1])
+            for count in (2, 10):
+                labels = [1 if own[2] else (0, 2 + at // 2 % 9)[count > 2] for at, own in enumerate(rows)]
+                listed = [(own[0], own[1] * masked, label) for own, label in zip(rows, labels, strict=True)]
+                write_csv(folder / f"{count}.csv", ("image", "mask", "label"), listed)
 
+            def seconds(count, seed):
+                flags = ("--out", folder / "out", "--seed", seed)
+                return timed("audit", folder / f"{count}.csv", *flags, cache=folder).seconds
 
-@app.command
-def methods(source: Path = BREAST, *, epochs: int = 30, every_epoch: bool = False):
-    """Audit by both methods, with an empty cache. --every-epoch stops KlotskiNet from ending early."""
-    training = ("--epochs", epochs, *("--patience", epochs) * every_epoch)
-    header("Method", "Seconds", "CPU seconds", "Epochs over all folds", "Verdict", "AUC")
-    for method, flags in (("fast", ()), ("klotskinet", training)):
-        with scratch() as folder:
-            run = timed("audit", source, "--out", folder, "--method", method, *flags)
-            result = json.loads((folder / "result.json").read_text())
-        row(
-            method, run.seconds, run.cpu_seconds, run.said.count(": epoch "), result["verdict"], result["auc"]
-        )
-
-
-def write_dataset(folder, count, side=192):
-    """Distinct cloudy pictures with masks. A ring is in 60% of the positives and 10% of the negatives."""
-    rng, rows = np.random.default_rng(0), []
-    for mask in range(50):
-        y, x = np.indices((side, side)) / side - rng.uniform(0.35, 0.65, (2, 1, 1))
-        Image.fromarray(np.hypot(y, x) < 0.08).save(folder / f"mask{mask}.png")
-    for index in range(count):
-        clouds = ndimage.gaussian_filter(rng.standard_normal((side, side), np.float32), 4, truncate=2)
-        pixels = (100 + 400 * clouds + rng.integers(-8, 8, clouds.shape)).clip(0, 255).astype(np.uint8)
-        pixels = np.dstack([pixels] * 3)
-        if rng.random() < (0.1, 0.6)[index % 2]:
-            pixels, _ = plant("ring", pixels, rng, 2)
-        Image.fromarray(pixels[..., 0]).save(folder / f"{index}.png", compress_level=1)
-        rows.append((f"{index}.png", f"mask{rng.integers(50)}.png", index % 2, index))
-    return rows
+            seconds(2, 1)
+            for name in ("Features cached", "All cached"):
+                two, ten = seconds(2, 0), seconds(10, 0)
+                row("yes" if masked else "no", name, two, ten, ten / two)
 
 
 @app.command

@@ -96,4 +96,4 @@ def curves(rule: Rule, followed: Followed) -> Drawing:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(lines, [clipped(curve.label, 30) for curve in rule.curves], fontsize=8, loc="upper left")
         axes.set_title(clipped(" & ".join(rule.variables), 50), size=9)
-        return finished(drawn)
+        return finished(drawn, outlined=True)

@@ -8,7 +8,7 @@ import numpy as np
 from sidelong.stats.tables.firth import firth
 
 _RUNAWAY = 25  # the standard error, over a term's spread, of a coefficient that is heading for infinity
-_DRAFT_TIMES = 20
+_DRAFT_TIMES, _MANY_TIMES = 20, 100
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,14 @@ def hazards(terms: np.ndarray, times: np.ndarray, events: np.ndarray, patients: 
     logs = np.zeros(scaled.shape[1])
     with warnings.catch_warnings(action="ignore"):
         # statsmodels loops over the event times, so most of the way is gone with few of them.
-        for ranks in (coarsened(times, events, _DRAFT_TIMES), times):
+        drafts = [coarsened(times, events, _DRAFT_TIMES)] * (len(np.unique(times[events > 0])) > _MANY_TIMES)
+        for ranks in (*drafts, times):
             model = PHReg(ranks + 1, scaled, status=events, ties="efron")
             for _ in range(30):
                 covariance = np.linalg.inv(1e-9 * np.eye(len(logs)) - model.hessian(logs))
                 step = covariance @ model.score(logs)
                 logs = logs + step / max(1, np.abs(step).max())
-                if not np.abs(step / np.sqrt(np.diag(covariance))).max() > 1e-3:
+                if not np.abs(step / np.sqrt(np.diag(covariance))).max() > 1e-2:
                     break
                 if ranks is not times and np.abs(step).max() < 0.01:
                     break

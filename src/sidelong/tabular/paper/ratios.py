@@ -15,7 +15,7 @@ from sidelong.tabular.reading.variables import Variable
 from sidelong.tabular.stating.sentences import outcome_of
 
 MAX_COLUMNS, MAX_TERMS = 100, 200
-MAX_CELLS = 2_500_000  # rows by columns, past which the ratios come from a sample
+MAX_CELLS = 2_500_000  # rows by columns, past which the ratios come from a sample; half as many for Cox
 MAX_TIMES, _GROUPED_TIMES = 2_000, 100
 _EVENTS_PER_TERM = 10
 
@@ -69,7 +69,10 @@ class _Models:
         self.notes: list[str] = []
         rows = len(cohort.target.codes)
         units = np.arange(rows) if cohort.patients is None else cohort.patients
-        drawn = np.random.default_rng(seed).random(units.max() + 1) < MAX_CELLS / columns / rows
+        drawn = (
+            np.random.default_rng(seed).random(units.max() + 1)
+            < MAX_CELLS / (1 + bool(cohort.follow_up)) / columns / rows
+        )
         drawn[:100] = True
         self._rows = np.flatnonzero(drawn[units])
         if len(self._rows) < rows:

@@ -55,7 +55,9 @@ def _of_numbers(name: str, numbers: np.ndarray, members: list[np.ndarray]) -> De
 def _spread(values: np.ndarray) -> Spread | None:
     if not len(values):
         return None
-    low, middle, high = np.quantile(np.sort(values), [0.25, 0.5, 0.75]).tolist()
+    places, rising = np.array([0.25, 0.5, 0.75]) * (len(values) - 1), np.sort(values)  # quicker than quantile
+    below, above = rising[np.floor(places).astype(int)], rising[np.ceil(places).astype(int)]
+    low, middle, high = (below + places % 1 * (above - below)).tolist()
     return Spread(
         float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None, (low, middle, high)
     )
