@@ -15,6 +15,9 @@ from harness import BREAST, ROOT, header, peak_gb, row, scratch, timed
 
 import sidelong
 from sidelong import progress
+from sidelong.features import describer
+from sidelong.features.network import backbone
+from sidelong.known import scoring
 from sidelong.outputs import write_csv
 
 app = cyclopts.App(help=__doc__)
@@ -83,6 +86,56 @@ def classes(*, images: int = 500):
             for name in ("Features cached", "All cached"):
                 two, ten = seconds(2, 0), seconds(10, 0)
                 row("yes" if masked else "no", name, two, ten, ten / two)
+
+
+@app.command
+def methods(source: Path = BREAST, *, epochs: int = 30, every_epoch: bool = False):
+    """Audit by both methods, with an empty cache. --every-epoch stops KlotskiNet from ending early."""
+    training = ("--epochs", epochs, *("--patience", epochs) * every_epoch)
+    header("Method", "Seconds", "CPU seconds", "Epochs over all folds", "Verdict", "AUC")
+    for method, flags in (("fast", ()), ("klotskinet", training)):
+        with scratch() as folder:
+            run = timed("audit", source, "--out", folder, "--method", method, *flags)
+            result = json.loads((folder / "result.json").read_text())
+        row(
+            method, run.seconds, run.cpu_seconds, run.said.count(": epoch "), result["verdict"], result["auc"]
+        )
+
+
+def write_dataset(folder, count, side=192):
+    """Distinct cloudy pictures with masks. A ring is in 60% of the positives and 10% of the negatives."""
+    rng, rows = np.random.default_rng(0), []
+    for mask in range(50):
+        y, x = np.indices((side, side)) / side - rng.uniform(0.35, 0.65, (2, 1, 1))
+        Image.fromarray(np.hypot(y, x) < 0.08).save(folder / f"mask{mask}.png")
+    for index in range(count):
+        clouds = ndimage.gaussian_filter(rng.standard_normal((side, side), np.float32), 4, truncate=2)
+        pixels = (100 + 400 * clouds + rng.integers(-8, 8, clouds.shape)).clip(0, 255).astype(np.uint8)
+        pixels = np.dstack([pixels] * 3)
+        if rng.random() < (0.1, 0.6)[index % 2]:
+            pixels, _ = plant("ring", pixels, rng, 2)
+        Image.fromarray(pixels[..., 0]).save(folder / f"{index}.png", compress_level=1)
+        rows.append((f"{index}.png", f"mask{rng.integers(50)}.png", index % 2, index))
+    return rows
+
+
+@app.command
+def precisions(*sources: Path):
+    """How many flags of an audit in 8-bit integers stay the same when its images are screened in float32."""
+    header("Dataset", "Cues", "Flags that agree", "Raised flags that are kept")
+    for source in sources or (BREAST,):
+        with scratch() as folder, patch.dict(os.environ, SIDELONG_CACHE=str(folder)):
+            with patch.object(backbone, "pick_precision", return_value="float32"):
+                describer._network.cache_clear()
+                audit = sidelong.audit(source, no_images=True)
+            assert audit._contents.saved.features.precision == "int8"
+            with patch.object(
+                scoring, "Request", lambda *own: describer.Request(*own[:3], "float32", own[4])
+            ):
+                screened = sidelong.screen(audit, source, no_images=True)
+        names = [f"{cue.id}_flag" for cue in audit.attributes if not cue.check]
+        before, after = (each.images.to_pandas()[names].to_numpy() > 0 for each in (audit, screened))
+        row(source.parent.name, len(names), f"{(before == after).mean():.1%}", f"{after[before].mean():.1%}")
 
 
 @app.command
