@@ -1,5 +1,6 @@
 """The tables in docs/validation/speed.md, and the two methods' times. Run it on an idle machine."""
 
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from unittest.mock import patch
 import cyclopts
 import numpy as np
 from harness import BREAST, ROOT, header, peak_gb, row, scratch, timed
+from PIL import Image
+from scipy import ndimage
 
 import sidelong
 from sidelong import progress
@@ -19,6 +22,7 @@ from sidelong.features import describer
 from sidelong.features.network import backbone
 from sidelong.known import scoring
 from sidelong.outputs import write_csv
+from sidelong.synthetic.cues import plant
 
 app = cyclopts.App(help=__doc__)
 
