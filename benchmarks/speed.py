@@ -125,20 +125,21 @@ def write_dataset(folder, count, side=192):
 
 @app.command
 def precisions(*sources: Path):
-    """How many flags of an audit in 8-bit integers stay the same when its images are screened in float32."""
+    """How many flags of an audit in 8-bit integers change when its images are screened in float32 instead."""
     header("Dataset", "Cues", "Flags that agree", "Raised flags that are kept")
     for source in sources or (BREAST,):
         with scratch() as folder, patch.dict(os.environ, SIDELONG_CACHE=str(folder)):
             with patch.object(backbone, "pick_precision", return_value="float32"):
                 describer._network.cache_clear()
                 audit = sidelong.audit(source, no_images=True)
+                usual = sidelong.screen(audit, source, no_images=True)
             assert audit._contents.saved.features.precision == "int8"
             with patch.object(
                 scoring, "Request", lambda *own: describer.Request(*own[:3], "float32", own[4])
             ):
                 screened = sidelong.screen(audit, source, no_images=True)
         names = [f"{cue.id}_flag" for cue in audit.attributes if not cue.check]
-        before, after = (each.images.to_pandas()[names].to_numpy() > 0 for each in (audit, screened))
+        before, after = (each.images.to_pandas()[names].to_numpy() > 0 for each in (usual, screened))
         row(source.parent.name, len(names), f"{(before == after).mean():.1%}", f"{after[before].mean():.1%}")
 
 
