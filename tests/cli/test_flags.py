@@ -7,13 +7,8 @@ from dataclasses import fields
 import pytest
 
 import sidelong
-from sidelong.cli import run
-from sidelong.commands.audit.options import AuditOptions
-from sidelong.commands.challenge.options import ChallengeOptions
-from sidelong.commands.clean.options import CleanOptions
-from sidelong.commands.compare.options import CompareOptions
-from sidelong.commands.inspect.options import InspectOptions
-from sidelong.commands.saved.options import SavedOptions
+from sidelong.cli import app, run
+from sidelong.io.options import ReadOptions
 
 FUNCTIONS = [name for name in sidelong.__all__ if name.islower()]
 
@@ -26,27 +21,23 @@ def test_every_argument_is_explicit_and_documented(name):
         assert re.search(rf" {argument.name}: |`{argument.name}`", function.__doc__)
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("audit", AuditOptions),
-        ("screen", SavedOptions),
-        ("inspect", InspectOptions),
-        ("challenge", ChallengeOptions),
-        ("clean", CleanOptions),
-        ("compare", CompareOptions),
-    ],
-)
-def test_the_keywords_are_the_options_with_their_defaults(name, options):
-    arguments = inspect.signature(getattr(sidelong, name)).parameters.values()
-    keywords = {each.name: each.default for each in arguments if each.kind is each.KEYWORD_ONLY}
-    assert set(keywords) == {each.name for each in fields(options)}
-    assert all(keywords[each.name] in (None, each.default) for each in fields(options))
+@pytest.mark.parametrize("name", ["audit", "screen", "inspect", "challenge", "clean", "compare"])
+def test_every_command_on_images_takes_every_option_for_reading(name):
+    keywords = inspect.signature(getattr(sidelong, name)).parameters
+    flags = app[name].assemble_argument_collection(default_parameter=app.default_parameter)
+    for each in fields(ReadOptions):
+        assert each.name in keywords
+        assert any(f"--{each.name.replace('_', '-')}" in flag.names for flag in flags)
+
+
+def test_a_misspelt_keyword_is_named_with_the_right_one():
+    with pytest.raises(TypeError, match=r"audit\(\).*'postive'.*'positive'"):
+        sidelong.audit("data", postive="ill")
 
 
 @pytest.mark.parametrize(("flags", "margin"), [([], 0), (["--margin", "0.02"], 0.02)])
 def test_a_given_value_is_kept_though_it_is_the_default(flags, margin, monkeypatch):
-    def stop(source, out, options):
+    def stop(source, options):
         assert (options.margin, options.method) == (margin, "klotskinet")
         raise KeyboardInterrupt
 

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
 from sidelong.cli.terminal import close, say
-from sidelong.commands.audit.options import AuditOptions
 
 if TYPE_CHECKING:
     from sidelong.results.audit import AuditResult
 
 _STYLES = {"found": "bold red", "not_found": "bold green", "inconclusive": "bold yellow"}
 
-_Flags: Any = flags_of(sidelong.audit, AuditOptions)
+_Flags: Any = flags_of(sidelong.audit)
 
 
 def audit(
@@ -73,7 +72,7 @@ def weights(*, out: Path, backbone: str = "resnet18.a1_in1k") -> None:
     from sidelong.features.network.weights import fetch
     from sidelong.outputs import staged_folder
 
-    with staged_folder(out) as folder:
+    with staged_folder(out, "weights") as folder:
         fetch(backbone, folder)
     say(f"Carry {out} across, and add to each command there: --backbone {out.name}")
 

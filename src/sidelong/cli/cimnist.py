@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from sidelong.cli.terminal import say
 from sidelong.commands.audit.options import AuditOptions, check_range
+from sidelong.outputs import guarded
 
 if TYPE_CHECKING:
     from sidelong.results.cimnist import CiMnistResult
@@ -44,7 +45,8 @@ def cimnist(
 
     check_range("agreement", agreement, 0, 1)
     options = AuditOptions(epochs=epochs, hours=hours, seed=seed, device=device)
-    digits, result = run(mnist, out, agreement, train, test, unpadded, data_only, options)
+    with guarded(out, "cimnist", [mnist]):
+        digits, result = run(mnist, out, agreement, train, test, unpadded, data_only, options)
     say(f"\nDigits: {', '.join(f'{count:,} {name}' for name, count in digits.items())}.")
     if result:
         _summarise(result)

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
 from sidelong.cli.terminal import close, say
-from sidelong.commands.compare.options import CompareOptions
 
-_Flags: Any = flags_of(sidelong.compare, CompareOptions)
+_Flags: Any = flags_of(sidelong.compare)
 
 
 def compare(

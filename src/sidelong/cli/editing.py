@@ -6,13 +6,11 @@ from typing import Annotated, Any
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
 from sidelong.cli.terminal import close, say
-from sidelong.commands.challenge.options import ChallengeOptions
-from sidelong.commands.clean.options import CleanOptions
 
 _STYLES = {"relies": "red", "ignores": "green", "unclear": "yellow"}
 
-_ChallengeFlags: Any = flags_of(sidelong.challenge, ChallengeOptions)
-_CleanFlags: Any = flags_of(sidelong.clean, CleanOptions)
+_ChallengeFlags: Any = flags_of(sidelong.challenge)
+_CleanFlags: Any = flags_of(sidelong.clean)
 
 
 def challenge(

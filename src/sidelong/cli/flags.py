@@ -1,14 +1,11 @@
-"""A command's flags, made from the keywords of its Python twin so that each is documented once."""
+"""A command's flags, made from the options of its Python twin so that each is documented once."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import make_dataclass
+from dataclasses import fields, make_dataclass
 from typing import Annotated, Any, get_type_hints
 
 from cyclopts import Group, Parameter
-from docstring_parser import parse
 
-from sidelong.commands.audit.api import audit
+from sidelong.commands.given import described
 from sidelong.io.options import ReadOptions
 
 EVERYDAY = Parameter(group=Group("Everyday flags", sort_key=0))
@@ -29,23 +26,18 @@ _GROUPS = {
 }
 
 
-def flags_of(function: Callable[..., Any], options: type) -> Any:
-    """The annotation for a parameter that takes all the flags. Their types are those of `options`."""
-    types = get_type_hints(options)
-    described = {
-        each.arg_name: each.description for f in (audit, function) for each in parse(f.__doc__ or "").params
-    }
-    fields = []
-    for name, keyword in inspect.signature(function).parameters.items():
-        if keyword.kind is keyword.KEYWORD_ONLY:
-            kind = types[name] | None if keyword.default is None else types[name]
-            text = Parameter(
-                help=" ".join(str(described.get(name)).split()), show_default=bool(keyword.default)
-            )
-            fields.append((name, Annotated[kind, _GROUPS.get(name, _TESTING), text], keyword.default))
-    flags = make_dataclass("Flags", fields, kw_only=True)
-    flags.__module__ = __name__  # cyclopts looks into no class of the standard library's
-    return Annotated[flags | None, Parameter(name="*")]
+def flags_of(command: Any) -> Any:
+    """The annotation for a parameter that takes all the flags of a `@command`. One not given is None."""
+    declared, flags = {each.name: each for each in fields(command.options)}, []
+    for name, text in described(command.options).items():
+        if declared[name].default and "Default:" not in text:
+            text += f" Default: {declared[name].default}."
+        kind: Any = declared[name].type
+        shown = Parameter(help=text, show_default=False)
+        flags.append((name, Annotated[kind | None, _GROUPS.get(name, _TESTING), shown], None))
+    together = make_dataclass("Flags", flags, kw_only=True)
+    together.__module__ = __name__  # cyclopts looks into no class of the standard library's
+    return Annotated[together | None, Parameter(name="*")]
 
 
 def given(flags: Any) -> dict[str, Any]:

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
 from sidelong.cli.terminal import say
-from sidelong.commands.inspect.options import InspectOptions
 
 if TYPE_CHECKING:
     from sidelong.results.inspection import Inspection
 
 _SHOWN = 12  # classes and skipped files; the report has the rest
 
-_Flags: Any = flags_of(sidelong.inspect, InspectOptions)
+_Flags: Any = flags_of(sidelong.inspect)
 
 
 def inspect(

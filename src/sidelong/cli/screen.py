@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
 from sidelong.cli.terminal import close, say
-from sidelong.commands.saved.options import SavedOptions
 
-_Flags: Any = flags_of(sidelong.screen, SavedOptions)
+_Flags: Any = flags_of(sidelong.screen)
 
 
 def screen(

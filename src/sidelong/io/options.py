@@ -12,7 +12,41 @@ from sidelong.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to turn files into a dataset. `sidelong.audit` documents each field."""
+    """How to turn files into a dataset. Every command that reads images has these keywords and flags.
+
+    Args:
+        positive: The label of the positive class, or several with commas. Default: the diseased one.
+        negative: The label of the negative class, or several with commas. Default: all the others.
+        label: The column of labels, if it is not called label. Several columns give one comparison each.
+        group: The column that names the patient, if it is not called group.
+        mask: The column of mask paths or run lengths, if it is not called mask; a template; or a folder of
+            masks.
+        image: The column of image paths, if it is not called image; or a template such as 'files/{id}.jpg'.
+        split: The column that says train or test, if it is not called split.
+        one_vs_rest: Compare each class with all the others. Default: only with three to ten classes.
+        annotations: A file or folder of COCO, VOC, YOLO, LabelMe, CVAT, GeoJSON or ASAP regions, or a table
+            of boxes or run lengths, in place of masks.
+        run_order: Whether run lengths in a table go down the columns or along the rows. Default: from the
+            masks.
+        categories: The annotation categories, segments, or mask values or colours that count as the lesion.
+            Default: all.
+        label_from: Take labels from whether the mask is empty (mask), the top folder (folder), or a regular
+            expression on the path, such as '_(benign|malignant)'.
+        group_from: Take patients from the path: the word folder, or a regular expression such as
+            '(P[0-9]+)_'.
+        metadata: A table of labels or further columns, or a folder of JSON files, joined on any shared key.
+            May be repeated.
+        metadata_key: The column of that table to join on. Default: the one that matches.
+        sheet: The sheet of a workbook, by its name or its place from 1. Default: the largest.
+        root: The folder that a manifest's paths start from. Default: the manifest's own.
+        where: Keep only the rows that pass a test, such as view=PA or 'age>=18'. May be repeated.
+        window: The values shown as black and white in images deeper than 8 bits. Default: from the data.
+        slices: The most slices or frames to take from a volume, series or clip, evenly spaced.
+        regions: Read TIFF files by region, this many from each. Default: 32, for slides and very large
+            images.
+        resolution: Micrometres per pixel at which slides are read. Default: the coarsest slide's, at least
+            0.5.
+    """
 
     image: str | None = None
     label: tuple[str, ...] = ()

@@ -119,7 +119,7 @@ class AuditResult:
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html, result.json, images.csv and the rest into a new or empty folder."""
-        with staged_folder(Path(out)) as scratch:
+        with staged_folder(Path(out), "audit", self) as scratch:
             self._write(scratch, Path(out))
 
     def _write(self, scratch: Path, out: Path) -> None:

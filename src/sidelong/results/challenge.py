@@ -83,7 +83,7 @@ class ChallengeResult(Challenged):
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html, result.json and pairs.csv into a new or empty folder."""
-        with staged_folder(Path(out)) as scratch:
+        with staged_folder(Path(out), "challenge", self) as scratch:
             self._write(scratch)
 
     def _write(self, scratch: Path) -> None:

@@ -70,7 +70,7 @@ class CompareResult(Compared):
         shared = [("image", *pair) for pair in self.shared_images] + [
             ("patient", *pair) for pair in self.shared_patients
         ]
-        with staged_folder(Path(out)) as scratch:
+        with staged_folder(Path(out), "compare", self) as scratch:
             write_json(scratch / RESULT, {"format": FORMAT, "version": VERSION} | found)
             write_csv(scratch / "shared.csv", ("shared", "first", "second"), shared)
             documents.write_images(scratch, self.images)

@@ -1,14 +1,12 @@
 """The result of `sidelong.inspect`."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from sidelong.errors import InputError
 from sidelong.io.dataset import Skipped
-from sidelong.outputs import check_folder, staged_folder, write_json
-from sidelong.results.documents import REPORT, RESULT, framed, read_json, read_text
+from sidelong.outputs import staged_folder, write_json
+from sidelong.results.documents import REPORT, framed, read_json, read_text
 from sidelong.results.provenance import Provenance
 from sidelong.wording import count, some
 
@@ -84,9 +82,8 @@ class Inspection:
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html and inspection.json into a new or empty folder."""
-        check_destination(Path(out))
         facts = {key: value for key, value in asdict(self).items() if key != "_page"}
-        with staged_folder(Path(out)) as scratch:
+        with staged_folder(Path(out), "inspect", self) as scratch:
             (scratch / REPORT).write_text(self._page, encoding="utf-8")
             write_json(scratch / FILE, {"format": FORMAT, **facts})
 
@@ -100,10 +97,3 @@ class Inspection:
     def __repr__(self) -> str:
         problems = "".join(f"\n  {problem}" for problem in self.problems)
         return f"<Inspection: {self.summary}{problems}>"
-
-
-def check_destination(out: Path, inputs: Iterable[Path] = ()) -> None:
-    """An earlier inspection may be replaced, but not the results of a long run."""
-    check_folder(out, inputs)
-    if (out / RESULT).exists():
-        raise InputError(f"{out} holds the results of another command. Give --out a new or empty folder.")

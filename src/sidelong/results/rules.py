@@ -126,7 +126,7 @@ class RulesResult:
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html, rules.csv, result.json and publish/, and constraints.json after adjustment."""
         found = {key: value for key, value in asdict(self).items() if not key.startswith("_")}
-        with staged_folder(Path(out)) as folder:
+        with staged_folder(Path(out), "rules", self) as folder:
             (folder / REPORT).write_text(self._page, encoding="utf-8")
             write_json(folder / "result.json", {"format": FORMAT, **found})
             width = None if self.provenance else _HEADER.index("comparable_effect")  # as an old run had it

@@ -69,7 +69,7 @@ class ScreenResult(Screened):
         """Write report.html, result.json and images.csv into a new or empty folder."""
         found = asdict(Screened(**{each.name: getattr(self, each.name) for each in fields(Screened)}))
         head = {"format": FORMAT, "version": VERSION, "images": len(self.images)}
-        with staged_folder(Path(out)) as scratch:
+        with staged_folder(Path(out), "screen", self) as scratch:
             documents.write_images(scratch, self.images)
             write_json(scratch / RESULT, head | found)
             (scratch / REPORT).write_text(self._page, encoding="utf-8", errors="replace")

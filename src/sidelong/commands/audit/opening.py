@@ -1,20 +1,15 @@
 """The start of an audit. The slower libraries are imported only once the flags have proved sound."""
 
-from pathlib import Path
 from typing import Any
 
 from sidelong.commands.audit.columns import adjusted_columns, named_columns
 from sidelong.commands.audit.options import AuditOptions
-from sidelong.commands.given import paths_among
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import load_dataset
 from sidelong.io.thinning import Thinning
-from sidelong.outputs import check_folder
 
 
-def opened(source: Any, out: Path | None, options: AuditOptions) -> Dataset:
-    if out is not None:
-        check_folder(out, paths_among(source, options.predictions, options.review), paths_among(source))
+def opened(source: Any, options: AuditOptions) -> Dataset:
     thinning = Thinning(options.sample, options.per_patient, options.seed)
     dataset = load_dataset(source, options, scored=options.predictions is not None, thinning=thinning)
     adjusted_columns(dataset, options.adjust)

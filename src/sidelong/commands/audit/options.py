@@ -17,7 +17,13 @@ _PAPER = {"method": "klotskinet", "backbone": "resnet50.a1_in1k", "tile_size": 4
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(ReadOptions):
-    """Where the per-image work runs."""
+    """Where the per-image work runs.
+
+    Args:
+        device: Where the networks run: auto, cpu, cuda, cuda:N or mps.
+        workers: Describe, pool and score the images on a local Dask cluster of this many processes.
+        scheduler: Do that on the Dask cluster at this address.
+    """
 
     device: str = "auto"
     workers: int | None = None
@@ -33,7 +39,37 @@ class RunOptions(ReadOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(RunOptions):
-    """How to audit a dataset."""
+    """How to audit a dataset.
+
+    Args:
+        adjust: Ask what the background predicts beyond these columns, with commas. none turns adjustment off.
+        balance: Make the debiased sets balanced on these columns too, with commas. They are then written
+            whatever the verdict.
+        predictions: A table of your model's held-out scores (columns image and score), to see what the bias
+            costs it.
+        review: A person's corrections and examples: the file that the report saves, or a table with the
+            columns image, cue and has.
+        no_images: Leave every picture of a patient out of the report, for sharing.
+        seed: The same input and seed give the same result.
+        sample: For a first look, audit about this many images: whole patients, with each label in its share.
+        per_patient: Audit at most this many images of each patient, drawn by lot.
+        method: fast uses a frozen network; klotskinet trains one end to end.
+        backbone: A timm model's name, or a folder with its config.json and model.safetensors. Default:
+            ResNet-18.
+        margin: How much to hide around each lesion, as a share of the image's side.
+        most_auc: The verdict not_found needs the AUC's whole interval to lie under this.
+        tiles: About how many tiles to cut from each image.
+        grid: An exact grid of tiles, as columns x rows: 5x3.
+        tile_size: The side, in pixels, at which the network sees a tile. Default: 64.
+        mil: Train the paper's multiple-instance classifier on whole images, and measure what the bias costs
+            it.
+        published: Run KlotskiNet as published: ResNet-50, 5x3 tiles of 400 px, SGD, and no matching, margin
+            or shrinkage. Any of those settings that you give is kept.
+        epochs: The most epochs for which KlotskiNet or the MIL is trained.
+        patience: Stop training after this many epochs without a lower validation loss.
+        learning_rate: The step size in training. Default: 0.0001 for Adam, and 0.001 for SGD as published.
+        hours: Refuse to start training that could take longer than this.
+    """
 
     method: Literal["fast", "klotskinet"] = "fast"
     backbone: str | None = None

@@ -35,7 +35,7 @@ _CARRIED_ON = {each.name for each in fields(ReadOptions)} - {"positive", "negati
 
 def run(source: Any, out: Path | None, options: AuditOptions, known_as: Path | None = None) -> AuditResult:
     """`known_as` is where the source will be, if it is still being written."""
-    return run_on(opened(source, out, options), source, out, options, known_as)
+    return run_on(opened(source, options), source, out, options, known_as)
 
 
 def run_on(

@@ -11,7 +11,15 @@ from sidelong.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ChallengeOptions(EditOptions):
-    """How to challenge a model."""
+    """How to challenge a model.
+
+    Args:
+        model: FILE.py:FUNCTION, or from Python the function itself. It takes a list of arrays of (height,
+            width, channels), in uint8 or in floats from 0 to 1, and returns a score for each.
+        scores: The table that a run without a model wrote, with each picture's score filled in.
+        threshold: The score from which the model says positive.
+        sample: The most images to use. They are spread over the patients and the classes.
+    """
 
     model: str | None = None
     scores: Path | None = None

@@ -13,7 +13,7 @@ from sidelong.commands.challenge.model import load_model
 from sidelong.commands.challenge.options import ChallengeOptions
 from sidelong.commands.challenge.scorers import Exporting, FilledIn, Running, Scorer
 from sidelong.commands.challenge.trial import Keys, Trial
-from sidelong.commands.given import Location, paths_among
+from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
 from sidelong.commands.saved.learning import Lessons, learn_edits
@@ -23,7 +23,7 @@ from sidelong.features.describer import Job
 from sidelong.hiding.matching import hidden_regions
 from sidelong.io.load import load_dataset
 from sidelong.known.scoring import cues_without_masks
-from sidelong.outputs import check_folder, staged_folder
+from sidelong.outputs import staged_folder
 from sidelong.report.images import challenge_page
 from sidelong.results.audit import AuditResult
 from sidelong.results.challenge import Challenged, ChallengeResult
@@ -41,9 +41,7 @@ def run(
     wanted = opening.chosen_cues(saved, options.cues) or [
         at for at, cue in enumerate(saved.cues) if not cue.ruled_out
     ]
-    if out is not None:
-        check_folder(out, paths_among(audit, source, options.scores), paths_among(source))
-    elif options.model is None and options.scores is None:
+    if out is None and options.model is None and options.scores is None:
         raise InputError("Give a model to challenge, or a folder as `out` for the pictures to be scored.")
     model = None if options.model is None else load_model(options.model)
     filled = None if options.scores is None else FilledIn(options.scores)
@@ -68,7 +66,9 @@ def run(
         made = provenance(
             dataset_name(source), digest, options.seed, words + flags(options, ChallengeOptions())
         )
-        scratch = stack.enter_context(staged_folder(out)) if out and not (model or filled) else None
+        scratch = (
+            stack.enter_context(staged_folder(out, "challenge")) if out and not (model or filled) else None
+        )
         scorer: Scorer = (
             Running(model, extractor.cache, digest) if model else filled or Exporting(scratch or Path())
         )

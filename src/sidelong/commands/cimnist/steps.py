@@ -6,7 +6,7 @@ from pathlib import Path
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.cimnist.experiment import TILE, experiment
 from sidelong.methods.klotskinet.schedule import Design, Schedule
-from sidelong.outputs import check_folder, staged_folder, write_json
+from sidelong.outputs import staged_folder, write_json
 from sidelong.results.cimnist import FORMAT, CiMnistResult
 from sidelong.results.documents import RESULT
 from sidelong.synthetic.cimnist import SPLITS, generate, read_mnist, write_cimnist
@@ -23,7 +23,6 @@ def run(
     options: AuditOptions,
 ) -> tuple[dict[str, int], CiMnistResult | None]:
     """The digits in each split, and the result unless only the data was asked for."""
-    check_folder(out, [mnist])
     data = generate(*read_mnist(mnist), agreement, train, test, options.seed)
     digits = {name: int((data.split == at).sum()) for at, name in enumerate(SPLITS)}
     result = None
@@ -31,7 +30,7 @@ def run(
         design = Design("cimnist-unpadded" if unpadded else "cimnist", TILE, options.device)
         outcome = experiment(data, design, Schedule(True, options.epochs), options.hours, options.seed)
         result = CiMnistResult(agreement, digits, design.backbone, *outcome)
-    with staged_folder(out) as scratch:
+    with staged_folder(out, "cimnist") as scratch:
         write_cimnist(scratch / "data", data)
         if result:
             write_json(scratch / RESULT, {"format": FORMAT, **asdict(result)})

@@ -8,6 +8,12 @@ from sidelong.io import limits
 
 @dataclass(frozen=True, kw_only=True)
 class CleanOptions(EditOptions):
-    """How to clean a dataset."""
+    """How to clean a dataset.
+
+    Args:
+        cues: The cues to treat, with commas. Default: those that the audit calls artefacts.
+        seed: The same image and seed give the same copy.
+        slices: The most slices or frames to take from a volume, series or clip. Default: all.
+    """
 
     slices: int = limits.FRAMES

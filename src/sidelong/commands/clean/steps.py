@@ -10,7 +10,7 @@ from sidelong import copies
 from sidelong.commands.clean import checking, copying, manifest, telling
 from sidelong.commands.clean.copying import Copied, Copier
 from sidelong.commands.clean.options import CleanOptions
-from sidelong.commands.given import Location, paths_among
+from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
 from sidelong.commands.saved.choosing import treatment
@@ -23,7 +23,7 @@ from sidelong.io.dataset import Dataset
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
 from sidelong.known.scoring import cues_without_masks
-from sidelong.outputs import check_folder, staged_folder, write_csv, write_json
+from sidelong.outputs import staged_folder, write_csv, write_json
 from sidelong.progress import quiet, track
 from sidelong.report.images import clean_page
 from sidelong.results.audit import AuditResult
@@ -46,12 +46,10 @@ def run(audit: Location | AuditResult, source: Any, out: Path, options: CleanOpt
     opened = opening.open_audit(audit)
     saved = opened.saved
     asked = opening.chosen_cues(saved, options.cues)
-    check_folder(out, paths_among(audit, source), paths_among(source))
     dataset = load_dataset(source, options, labelled=False, scale=saved.scale)
-    check_folder(out, {sample.path.parent for sample in dataset.samples})
     sides = opening.sides(dataset.labels, saved, options)
 
-    with opening.extractor_for(saved, options) as extractor, staged_folder(out) as scratch:
+    with opening.extractor_for(saved, options) as extractor, staged_folder(out, "clean") as scratch:
         plan = treatment(opened, asked, extractor, dataset.samples)
         copied, reasons = _copied(dataset, Copier(Toolkit.of(plan.edits), scratch, options.seed))
         skipped = opening.left_out(dataset, reasons, len(dataset.samples))

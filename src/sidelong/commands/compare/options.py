@@ -9,7 +9,16 @@ from sidelong.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(RunOptions):
-    """How to compare two datasets."""
+    """How to compare two datasets. The options for reading apply to both.
+
+    Args:
+        patient_ids: Whether an id means the same patient in both (shared) or not (separate). Default: from
+            the ids and the images.
+        seed: The same input and seed give the same result.
+        backbone: A timm model's name, or a folder with its config.json and model.safetensors. Default:
+            ResNet-18.
+        no_images: Leave every picture of a patient out of the report, for sharing.
+    """
 
     patient_ids: Literal["shared", "separate"] | None = None
     seed: int = 0

@@ -14,7 +14,6 @@ from sidelong.commands.audit.prepare import Surveyed, survey_dataset
 from sidelong.commands.audit.result import exhibits_of
 from sidelong.commands.compare import pooling, sharing, surviving
 from sidelong.commands.compare.options import CompareOptions
-from sidelong.commands.given import paths_among
 from sidelong.commands.provenance import argument, flags, images_digest, provenance
 from sidelong.cost.assess import Asked
 from sidelong.exhibits.album import display_name
@@ -28,7 +27,6 @@ from sidelong.hiding.case import Case
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.io.load import load_dataset
 from sidelong.methods import unmasked
-from sidelong.outputs import check_folder
 from sidelong.report.images import compare_page
 from sidelong.results.compare import Compared, CompareResult, Overlap
 from sidelong.results.documents import as_stored
@@ -40,8 +38,6 @@ _PAIRS = 8
 
 
 def run(source: Any, other: Any, out: Path | None, options: CompareOptions) -> CompareResult:
-    if out is not None:
-        check_folder(out, paths_among(source, other), paths_among(source, other))
     first = load_dataset(source, options, labelled=False)
     second = load_dataset(other, options, labelled=False, scale=first.scale)
     names = pooling.names_of(source, other)

@@ -8,7 +8,13 @@ from sidelong.io.options import ReadOptions
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(ReadOptions):
-    """How to read a dataset, and how to draw it."""
+    """How to read a dataset, and how to draw it.
+
+    Args:
+        margin: How much to hide around each lesion, as a share of the image's side.
+        tiles: About how many tiles to cut from each image.
+        no_images: Leave the contact sheet out of the report, for sharing.
+    """
 
     margin: float = AuditOptions.margin
     tiles: int = AuditOptions.tiles

@@ -4,18 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sidelong.commands.given import name_of, paths_among
+from sidelong.commands.given import name_of
 from sidelong.commands.inspect import census, sheet
 from sidelong.commands.inspect.options import InspectOptions
 from sidelong.commands.provenance import argument, dataset_name, flags, provenance
 from sidelong.io.load import preview_dataset
 from sidelong.report.images import inspection_page
-from sidelong.results.inspection import Inspection, check_destination
+from sidelong.results.inspection import Inspection
 
 
 def run(source: Any, out: Path | None, options: InspectOptions) -> Inspection:
-    if out is not None:
-        check_destination(out, paths_among(source))
     preview = preview_dataset(source, options)
     dataset = preview.dataset
     pictures, unreadable = sheet.draw(preview, options)

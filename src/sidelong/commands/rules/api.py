@@ -1,5 +1,6 @@
 """`sidelong.rules`."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -9,11 +10,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from sidelong.commands.given import command
 from sidelong.commands.rules.recording import recorded
 from sidelong.commands.rules.steps import from_cohort
 from sidelong.errors import InputError
 from sidelong.io.tables.table import Table, read_table
-from sidelong.outputs import check_folder
 from sidelong.progress import announce
 from sidelong.report.rules.sections import rules_page
 from sidelong.results.rules import RulesResult
@@ -26,6 +27,7 @@ from sidelong.tabular.stating.assemble import assemble
 from sidelong.tabular.stating.expectations import read_expectations
 
 
+@command()
 def rules(
     table: Any,
     target: str,
@@ -96,10 +98,6 @@ def rules(
     model = model.strip().lower() if isinstance(model, str) else model
     _check_options(model, search)
     _check_timing(time, horizon, listed(competing), model)
-    if out is not None:
-        check_folder(
-            Path(out), [Path(path) for path in (table, expect) if isinstance(path, str | os.PathLike)]
-        )
 
     announce("Reading the table")
     is_network = isinstance(table, str | os.PathLike) and Path(table).suffix.lower() == ".bif"
@@ -133,7 +131,7 @@ def rules(
         cohort = prepare(data, target, group, choices, timing, split)
         result = from_cohort(cohort, model, search, choices, adjust, known)
     announce("Writing the report")
-    result = replace(result, provenance=recorded(given, rules.__kwdefaults__ or {}, data))
+    result = replace(result, provenance=recorded(given, inspect.unwrap(rules).__kwdefaults__, data))
     page = rules_page(result)
     result = replace(result, _page=page.html, _files=page.files)
     if out is not None:

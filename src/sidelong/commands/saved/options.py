@@ -8,7 +8,14 @@ from sidelong.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class SavedOptions(RunOptions):
-    """How to read images under a saved audit."""
+    """How to read images under a saved audit.
+
+    Args:
+        positive: The labels that stand for the audit's positive class, if they are spelled otherwise here.
+        negative: The labels that stand for the audit's negative class, if they are spelled otherwise here.
+        backbone: Where the audit's backbone is now, if its folder has moved.
+        no_images: Leave every picture of a patient out of the report, for sharing.
+    """
 
     backbone: str | None = None
     no_images: bool = False
@@ -24,7 +31,12 @@ class SavedOptions(RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class EditOptions(SavedOptions):
-    """How to edit them."""
+    """How to edit them.
+
+    Args:
+        cues: The cues to try, with commas. Default: all.
+        seed: The same input and seed give the same edits.
+    """
 
     cues: tuple[str, ...] = ()
     seed: int = 0

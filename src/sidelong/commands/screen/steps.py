@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sidelong import copies
-from sidelong.commands.given import Location, paths_among
+from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
 from sidelong.commands.saved.options import SavedOptions
@@ -22,7 +22,6 @@ from sidelong.hiding.background import Background
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.io.load import load_dataset
 from sidelong.known.scoring import hide, lesions_in_view, score
-from sidelong.outputs import check_folder
 from sidelong.report.images import screen_page
 from sidelong.results.audit import AuditResult
 from sidelong.results.saved import SIGNATURES, SavedAudit
@@ -33,8 +32,6 @@ from sidelong.wording import count, some
 
 def run(audit: Location | AuditResult, source: Any, out: Path | None, options: SavedOptions) -> ScreenResult:
     saved = opening.saved_audit(audit)
-    if out is not None:
-        check_folder(out, paths_among(audit, source), paths_among(source))
     dataset = load_dataset(source, options, labelled=False, scale=saved.scale)
     sides = opening.sides(dataset.labels, saved, options)
     with opening.extractor_for(saved, options) as extractor:

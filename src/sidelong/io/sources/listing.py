@@ -16,6 +16,7 @@ from sidelong.io.sources.joining.join import join_all
 from sidelong.io.sources.manifests.mask_cells import read_masks
 from sidelong.io.sources.opening import open_source
 from sidelong.io.thinning import Thinning
+from sidelong.outputs import protect
 from sidelong.wording import clipped, some
 
 
@@ -25,6 +26,7 @@ def shaped_listing(
     tests = [filters.parse(text) for text in options.where]
     opened = open_source(source, options, log)
     listing, manifest = opened.listing, opened.listing.table
+    protect(entry.path for entry in listing.entries)
     listing.table, *tables = (roles.with_ticks_read(table, options) for table in (manifest, *opened.tables))
     if not listing.is_folder:
         files = [(entry.row, entry.name, entry.path) for entry in listing.entries]
@@ -65,6 +67,7 @@ def shaped_listing(
     if listing.manifest:
         drawn = frozenset(listing.regions.columns.columns if listing.regions else ())
         listing.manifest = replace(listing.manifest, masks=frozenset(listing.roles - others), regions=drawn)
+    protect(mask for entry in listing.entries for mask in entry.masks)
     _filter_late(listing, tests, log)
     roles.merge_repeats(listing, log)
     unused.report(listing, opened.found, [manifest, *tables], options, log)

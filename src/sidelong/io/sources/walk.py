@@ -14,7 +14,7 @@ from sidelong.io.formats.detect import IMAGE_SUFFIX, kind_of
 from sidelong.io.formats.dicom import datasets
 from sidelong.io.records import Listing, Log
 from sidelong.io.tables.storage import is_table
-from sidelong.outputs import LEDGER
+from sidelong.outputs import LEDGER, protect
 from sidelong.wording import legible
 
 Parts = tuple[str, ...]  # a relative path
@@ -97,6 +97,7 @@ def _walk(folder: Path, parts: Parts, above: tuple[Path, ...]) -> Iterator[Parts
         if child.is_dir():
             yield from _walk(folder / child.name, (*parts, child.name), (*above, real))
         else:
+            protect([child.path])
             yield (*parts, child.name)
 
 
