@@ -111,7 +111,8 @@ def test_another_kind_of_file_is_named_with_the_way_out(tmp_path, content, advic
 @pytest.mark.parametrize("suffix", [suffix for suffix in WRITERS if suffix != "jsonl"])
 def test_every_format_has_a_limit(tmp_path, monkeypatch, suffix):
     WRITERS[suffix](path := tmp_path / f"table.{suffix}")
-    for module in (parquet, statistical, workbook):
+    monkeypatch.setattr(parquet, "MAX_LOADED_BYTES", 64)
+    for module in (statistical, workbook):
         monkeypatch.setattr(module, "MAX_CELLS", 8)
     if suffix.startswith("csv"):
         monkeypatch.setattr(packed, "MAX_UNPACKED_BYTES", 30)
@@ -168,3 +169,15 @@ def test_files_in_cells_are_named_and_never_shown(tmp_path):
         assert read_table(source).embedded == ("image", "mask")
         assert cells(source).items() > expected.items()
     assert cells(tmp_path / "t.parquet")["label"] == ["malignant", None, None]
+
+
+@pytest.mark.parametrize("kind", ["text", "listed text", "numbers"])
+def test_a_small_parquet_file_that_expands_is_refused(tmp_path, kind):
+    cells = pa.DictionaryArray.from_arrays(pa.repeat(0, 100_000), ["x" * 100_000])
+    if kind == "listed text":
+        cells = pa.ListArray.from_arrays(pa.array(range(100_001), pa.int32()), cells)
+    if kind == "numbers":
+        cells = pa.repeat(pa.scalar(1, pa.int8()), 15_000_000)
+    pq.write_table(pa.table({"a": cells}), tmp_path / "t.parquet", store_schema=False)
+    with pytest.raises(InputError, match="expands"):
+        read_table(tmp_path / "t.parquet")

@@ -210,7 +210,6 @@ def test_columns_are_found_whatever_their_case_and_none_is_lost(saved):
         ([HEAD, '9,1,2,"Basel', *BODY], "Line 2 .* quote"),
         ([HEAD, '9,1,2,"Basel', *BODY[:5], '9,1,2,Bern"', *BODY[5:]], "Line 2 .* quote"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\x01\x02", "Save it"),
-        ("image,label\n画像.png,悪性、\n".encode("shift_jis"), "as CSV in UTF-8"),
         (b"PK\x03\x04 cut short", "cannot be read"),
     ],
 )
@@ -224,3 +223,36 @@ def test_absent_and_oversized_files(saved, tmp_path, monkeypatch):
     for path, message in ((tmp_path / "no.csv", "not exist"), (tmp_path, "folder"), (saved(CLEAN), "limit")):
         with pytest.raises(InputError, match=message):
             read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", "id,возраст,y"),
+        ("gbk", "id,年龄,血压"),
+        ("shift_jis", "年齢,性別,診断"),
+        ("cp949", "나이,성별,진단"),
+        ("cp1250", "věk,pohlaví,diagnóza"),
+        ("cp1252", "dose µg,temp °C,y"),
+        ("cp1252", "Größe,Alter,y"),
+        ("utf-16-le", "âge,b,y"),
+    ],
+)
+def test_names_come_back_whatever_the_encoding(saved, encoding, names):
+    assert cells(saved((names + "\n2,50,1" * 200).encode(encoding)))[0] == names.split(",")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["No.,Before,,After,,Ill", ",Hb,CRP,Hb,CRP,"],
+        ["No.,Before,Before,After,After,Ill", "No.,Hb,CRP,Hb,CRP,Ill"],
+        [",Before,,After,,", "No.,Hb,CRP,Hb,CRP,Ill"],
+        ["A title", "No.,Before,,After,,Ill", ",Hb,CRP,Hb,CRP,"],
+    ],
+)
+def test_a_header_of_two_rows_is_joined(saved, header):
+    names, *rows = cells(
+        saved([*header, *(f"{i},13.{i},4,11.{i},50,{'yes' if i % 2 else 'no'}" for i in range(9))])
+    )
+    assert names == ["No.", "Before Hb", "Before CRP", "After Hb", "After CRP", "Ill"] and len(rows) == 9

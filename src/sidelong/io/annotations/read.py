@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
 from defusedxml import DefusedXmlException, ElementTree
 
 from sidelong.errors import InputError, UnreadableError
@@ -14,6 +13,7 @@ from sidelong.io.annotations import coco, cvat, geojson, labelme, slide_xml, voc
 from sidelong.io.annotations.drawings import Drawing, fields
 from sidelong.io.formats.decoding import reading
 from sidelong.io.sources.walk import files_under
+from sidelong.io.tables.cells import decoded
 from sidelong.progress import track
 
 SUFFIXES = (".json", ".geojson", ".xml", ".txt")
@@ -80,11 +80,7 @@ def text_of(path: Path) -> str:
         raise UnreadableError("it is not a file")
     if path.stat().st_size > limits.ANNOTATION_BYTES:
         raise UnreadableError(f"it is past the limit of {limits.ANNOTATION_BYTES // 10**6} MB; split it")
-    content = path.read_bytes()
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=2).best()
-    return (content.decode("cp1252", errors="replace") if text is None else str(text)).strip(
-        "\ufeff\x1a \t\r\n"
-    )
+    return decoded(path.read_bytes())[0].strip("\x1a \t\r\n")
 
 
 def _structured(text: str, path: Path) -> list[Drawing]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import chardet
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +14,30 @@ from sidelong.outputs import inert
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
 _PROBED_CELLS = 16
 _WRAPPED = pa.array([b'="', b"b'", *(b"'" + bytes([start]) for start in b"=@+- \t\r")])
+# What Windows and spreadsheets save text in, around the world.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp932", "cp949"),
+    *("cp1250", "cp1251", "cp1252"),
+)
+_RARER = ("cp1253", "cp1254", "cp1255", "cp1256")  # which a few accented letters would pass for
+_SAMPLE_BYTES = 200_000
+
+
+def decoded(raw: bytes) -> tuple[str, str]:
+    """A file's text and the name of its encoding. A byte that does not fit it becomes U+FFFD."""
+    sample = raw[:_SAMPLE_BYTES]
+    if b"\0" not in raw[:8] and not raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+        # A table is mostly digits, which drown the few words that tell one encoding from another.
+        first = None if raw.isascii() else re.search(rb"[\x80-\xff]", raw)
+        near = raw[max(first.start() - 40, 0) : first.start() + _SAMPLE_BYTES] if first else b""
+        words = dict.fromkeys(re.split(rb"[\0-\x3f]+", near))
+        units = re.compile(rb"[\xb0\xb5][A-Za-z]*")  # °C and µg, which also spell Korean syllables
+        sample = b" ".join(word for word in words if not (word.isascii() or units.fullmatch(word)))
+    plain = "utf-8" if raw.isascii() else "cp1252"
+    likely = _ENCODINGS + _RARER * (sum(byte > 127 for byte in sample) > 15)
+    found = chardet.detect(sample, include_encodings=likely, empty_input_encoding=plain)
+    encoding = (found["encoding"] or plain).lower()
+    return raw.decode(encoding, "replace").removeprefix("\ufeff"), encoding
 
 
 def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.StringArray:

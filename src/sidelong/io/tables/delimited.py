@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from sidelong.errors import InputError
-from sidelong.io.tables.cells import from_rows
+from sidelong.io.tables.cells import decoded, from_rows
 from sidelong.io.tables.header import Row, column_names, filled, find_header, first_rows, has_row_names, reach
 from sidelong.io.tables.reading import Reading
 
@@ -32,8 +31,7 @@ def read_delimited(raw: bytes, reading: Reading) -> pa.Table:
     sample = samples[delimiter]
     if (not fits[delimiter] or filled(sample[0]) < 2) and (spaced := _parted_by_spaces(content)):
         delimiter, sample = " ", spaced
-    start = find_header(sample)
-    header = column_names(sample, start, reading)
+    header, start = column_names(sample, reading)
 
     regular = _read_regular(content, delimiter, start, header)
     if regular is not None:
@@ -42,16 +40,14 @@ def read_delimited(raw: bytes, reading: Reading) -> pa.Table:
 
 
 def _as_utf8(raw: bytes, reading: Reading) -> bytes:
-    # Offered cp1252 as well, the library takes some valid UTF-8 for it.
-    unicode = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16"], threshold=2).best()
-    text = raw.decode("cp1252", "replace") if unicode is None else str(unicode)
-    if _BINARY.search(text[:4096]) or (unicode is None and "\ufffd" in text):
+    text, encoding = decoded(raw)
+    if _BINARY.search(text[:4096]) or text.count("\ufffd") > raw.count("\ufffd".encode()):
         raise InputError(
-            f"{reading.name} is not a workbook, Parquet, a SAS, SPSS or Stata file, or text in UTF-8, "
-            "UTF-16 or Windows-1252. Save it as xlsx, or as CSV in UTF-8."
+            f"{reading.name} is not a workbook, Parquet, a SAS, SPSS or Stata file, or text in one known "
+            "encoding. Save it as xlsx, or as CSV in UTF-8."
         )
-    if (encoding := "cp1252" if unicode is None else unicode.encoding) != "utf_8":
-        reading.notes.append(f"The text was read as {encoding.replace('_', '-')}.")
+    if not encoding.startswith("utf-8"):
+        reading.notes.append(f"The text was read as {encoding}. If names look garbled, save it as UTF-8.")
     return text.rstrip("\x1a").replace("\0", "").encode()
 
 

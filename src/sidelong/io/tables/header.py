@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import median_high
 
@@ -53,22 +54,63 @@ def find_header(rows: Sequence[Row]) -> int:
     return start
 
 
-def column_names(rows: Sequence[Row], start: int, reading: Reading) -> list[str]:
-    """The names in the header's row, with one more for a first column of row names."""
+def column_names(rows: Sequence[Row], reading: Reading) -> tuple[list[str], int]:
+    """The names, with one more for a first column of row names, and the last row of the header."""
     if not any(map(filled, rows)):
         raise InputError(f"{reading.name} is empty. It needs a row of column names, then the rows.")
-    if titles := [" ".join(row).strip() for row in rows[:start] if filled(row)]:
+    first = last = find_header(rows)
+    names = list(rows[first])
+    while last + 1 < len(rows) and _completes(names, rows[last + 1], rows[last + 2 :]):
+        last += 1
+        names = _joined(names, rows[last], [True] * len(names))
+    while first and filled(rows[first - 1]) > 1 and any(vague := _vague(names)):
+        joined = _joined(rows[first - 1], names, vague)
+        if sum(_vague(joined)) >= sum(vague) or _is_comment(rows[first - 1]):
+            break
+        first, names = first - 1, joined
+    if titles := [" ".join(row).strip() for row in rows[:first] if filled(row)]:
         reading.notes.append(
-            f"Row {start + 1} holds the column names. Above it, {quoted(titles[0])} was left out."
+            f"Row {first + 1} holds the column names. Above it, {quoted(titles[0])} was left out."
         )
-    names = list(rows[start])
-    if not has_row_names(names, rows[start + 1 :]):
-        return names
+    if last > first:
+        reading.notes.append(f"Rows {first + 1} to {last + 1} were joined to give the column names.")
+    if not has_row_names(names, rows[last + 1 :]):
+        return names, last
     reading.notes.append(
         "The rows are one cell longer than the column names, so their first cell was taken for a row "
         "name, as R writes it. If it is the last column that lacks a name, give it one."
     )
-    return [ROW_NAMES, *(names if names[-1].strip() else names[:-1])]
+    return [ROW_NAMES, *(names if names[-1].strip() else names[:-1])], last
+
+
+def _vague(names: Row) -> list[bool]:
+    """Which columns have no name, or share one."""
+    uses = Counter(name.strip() for name in names)
+    return [not name.strip() or uses[name.strip()] > 1 for name in names]
+
+
+def _completes(names: Row, row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row is the lower part of a header: no data, and it tells vague `names` apart."""
+    if not any(vague := _vague(names)) or reach(row) > len(names) or not below:
+        return False
+    told = [cell.strip() if is_vague else "" for cell, is_vague in zip(row, vague, strict=False)]
+    return filled(told[1:]) > 0 and _data_votes(told, below) < 0 and not _holds_data(row, below)
+
+
+def _holds_data(row: Row, below: Sequence[Row]) -> bool:
+    alone = ([""] * place + [cell] for place, cell in enumerate(row) if cell.strip())
+    return any(_data_votes(cell, below) > 0 for cell in alone)
+
+
+def _joined(upper: Row, lower: Row, wanted: Sequence[bool]) -> list[str]:
+    """Each `wanted` name below that of its group, which runs on over the empty cells to its right."""
+    names, group = [], ""
+    for top, own, is_wanted in itertools.zip_longest(upper[: len(wanted)], lower[: len(wanted)], wanted):
+        top, own = (top or "").strip(), (own or "").strip()
+        group = top or (group if own else "")
+        names.append(f"{group} {own}".strip() if is_wanted and group != own else own)
+        group = group if own else ""
+    return names
 
 
 def has_row_names(header: Row, below: Sequence[Row]) -> bool:

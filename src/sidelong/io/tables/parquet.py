@@ -1,5 +1,8 @@
 """Parquet files. Columns that hold whole files, such as pictures, are named but not loaded."""
 
+import os
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import BinaryIO
 
 import msgspec
@@ -8,20 +11,20 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from sidelong.errors import InputError
+from sidelong.io.tables import packed
 from sidelong.io.tables.cells import holds_bytes, holds_files, path_field
 from sidelong.io.tables.reading import Reading, ValueLabels
 
-MAX_CELLS = 250_000_000
 MAX_LOADED_BYTES = 2_000_000_000
+MAX_RATIO = 1_000  # a column of one value shrinks to nothing, so tables shrink more than as text
 _PROBED_ROWS = 16
 
 
 def read_parquet(source: BinaryIO, reading: Reading) -> pa.Table:
     try:
         file = pyarrow.parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-        _check_size(file.metadata.num_rows * file.metadata.num_columns, MAX_CELLS, reading)
         reading.embedded += [field.name for field in file.schema_arrow if _is_embedded(file, field)]
-        _check_size(_loaded_bytes(file.metadata, reading.embedded), MAX_LOADED_BYTES, reading)
+        _check_size(source, file, reading)
         data = _without_files(file, reading.embedded)
         data.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -49,19 +52,41 @@ def _is_file_pair(kind: pa.DataType) -> bool:
     return pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
 
 
-def _loaded_bytes(metadata: pyarrow.parquet.FileMetaData, embedded: list[str]) -> int:
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = (group.column(index) for group in groups for index in range(group.num_columns))
-    skipped = tuple(f"{name}." for name in embedded)
-    return sum(c.total_uncompressed_size for c in chunks if not f"{c.path_in_schema}.".startswith(skipped))
-
-
-def _check_size(size: int, most: int, reading: Reading) -> None:
-    if size > most:
+def _check_size(source: BinaryIO, file: pyarrow.parquet.ParquetFile, reading: Reading) -> None:
+    most = min(MAX_LOADED_BYTES, max(packed.ANY_RATIO_BYTES, MAX_RATIO * source.seek(0, os.SEEK_END)))
+    if any(size > most for size in accumulate(_loaded_bytes(source, file, reading.embedded))):
         raise InputError(
-            f"{reading.name} is over the limit of {MAX_CELLS:,} cells or 2 GB of values. Keep only the "
-            "columns or rows you need."
+            f"{reading.name} expands to over {most / 1e6:,.0f} MB, the limit for a Parquet file of its size. "
+            "Keep only the columns or rows you need."
         )
+
+
+def _loaded_bytes(source: BinaryIO, file: pyarrow.parquet.ParquetFile, embedded: list[str]) -> Iterator[int]:
+    """What loading would take, part by part: first what the metadata say, then the text that is repeated."""
+    metadata, repeated = file.metadata, {}
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for place in range(group.num_columns):
+            chunk = group.column(place)
+            top, _, leaf = chunk.path_in_schema.rpartition(".")
+            yield chunk.num_values * max(8, file.schema.column(place).length * (leaf not in embedded))
+            if {top.partition(".")[0], chunk.path_in_schema}.isdisjoint(embedded) or leaf == "path":
+                yield chunk.total_uncompressed_size
+                if chunk.physical_type == "BYTE_ARRAY" and not set(chunk.encodings) <= {"PLAIN", "RLE"}:
+                    repeated[chunk.path_in_schema] = chunk.has_dictionary_page
+    coded = [path for path, has_dictionary in repeated.items() if has_dictionary]
+    compact = pyarrow.parquet.ParquetFile(source, metadata=metadata, read_dictionary=coded)
+    for path, has_dictionary in repeated.items():
+        for batch in compact.iter_batches(2**20 if has_dictionary else 2**8, columns=[path]):
+            yield from map(_expanded, batch.columns)
+
+
+def _expanded(cells: pa.Array) -> int:
+    """The bytes of a column once each cell has its own copy of its text."""
+    if pa.types.is_dictionary(cells.type):
+        return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py()
+    if pa.types.is_struct(cells.type):
+        return sum(map(_expanded, cells.flatten()))
+    return _expanded(cells.values) if pa.types.is_nested(cells.type) else cells.nbytes
 
 
 def _without_files(file: pyarrow.parquet.ParquetFile, embedded: list[str]) -> pa.Table:

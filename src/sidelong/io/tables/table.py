@@ -3,8 +3,10 @@
 import difflib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from sidelong.io.tables.storage import read_file
 from sidelong.io.tables.stray_rows import without_blanks, without_margins
 from sidelong.wording import clipped, listing, name_key, quoted, some
 
+MAX_COLUMNS = 20_000
 _SAMPLE_ROWS = 100
 _PATH = re.compile(r"\d.*(\.(png|jpe?g|bmp|tiff?|dcm|nii|nii\.gz)|/)$", re.IGNORECASE)
 _SHORTENED = r"^\d[.,]\d{2,5}E\+1[1-9]$"  # as Excel saves a number of 12 digits or more
@@ -39,18 +42,24 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its case and padding, and with `_` equal to a space."""
-        names = self.data.column_names
-        if name in names:
+        matches = self._by_key.get(name_key(name), [])
+        if name in matches:
             return name
-        matches = [column for column in names if name_key(column) == name_key(name)]
         if len(matches) > 1:
             raise InputError(
                 f"In {self.name}, {quoted(name)} could be {' or '.join(map(quoted, matches))}. "
                 "Give the exact name, or rename one of them."
             )
-        if not matches and names and name_key(names[0].removeprefix("#")) == name_key(name):
-            return names[0]  # of a header that is written as a comment
         return matches[0] if matches else None
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        names, found = self.data.column_names, defaultdict(list)
+        for name in names:
+            found[name_key(name)].append(name)
+        for first in names[:1]:  # of a header that is written as a comment
+            found.setdefault(name_key(first.removeprefix("#")), [first])
+        return found
 
     def column(self, name: str) -> str:
         """As `find`, but a column that is absent is an error."""
@@ -109,6 +118,10 @@ def read_table(source: Any, sheet: str | int | None = None) -> Table:
     is_file = isinstance(source, str | os.PathLike)
     reading = Reading(str(source) if is_file else "the table", None if sheet is None else str(sheet))
     data = read_file(Path(source).expanduser(), reading) if is_file else _from_memory(source)
+    if data.num_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{reading.name} is over the limit of {MAX_COLUMNS:,} columns. Keep only those you need."
+        )
     embedded = [
         field.name for field, cells in zip(data.schema, data.columns, strict=True) if holds_files(cells)
     ]
@@ -212,6 +225,7 @@ def _with_first_row(data: pa.Table, notes: list[str]) -> pa.Table:
 
 def _with_names(data: pa.Table, notes: list[str]) -> pa.Table:
     columns: dict[str, pa.ChunkedArray] = {}
+    copies: dict[str, int] = {}
     for position, (given, cells) in enumerate(zip(data.column_names, data.columns, strict=True), 1):
         name = base = " ".join(revived(given).replace("\ufeff", "").split())
         if not name:
@@ -219,9 +233,9 @@ def _with_names(data: pa.Table, notes: list[str]) -> pa.Table:
                 continue
             name = base = f"column {position}"
             notes.append(f"Column {position} has no name, and is called {name!r}.")
-        copy = 1
+        copy = copies.get(base, 1)
         while name in columns:
-            copy += 1
+            copies[base] = copy = copy + 1
             name = f"{base} ({copy})"
         if copy > 1:
             notes.append(f"Column {position} repeats a name, and is called {quoted(name)}.")

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Pass
 from sidelong.errors import InputError
 from sidelong.io.tables import packed
 from sidelong.io.tables.cells import from_rows
-from sidelong.io.tables.header import column_names, find_header, first_rows
+from sidelong.io.tables.header import column_names, first_rows
 from sidelong.io.tables.reading import NoSheetError, Reading
 from sidelong.wording import listing, name_key, quoted
 
@@ -40,9 +40,7 @@ def read_workbook(raw: bytes, reading: Reading) -> pa.Table:
             f"{reading.name} cannot be read as a workbook: it is damaged, or another kind of document. "
             "Save the table again as xlsx or CSV."
         ) from error
-    sample = first_rows(rows)
-    start = find_header(sample)
-    names = column_names(sample, start, reading)
+    names, start = column_names(first_rows(rows), reading)
     _fill_merged(sheet, rows, start)
     return from_rows(names, rows[start + 1 :])
 
