@@ -7,15 +7,14 @@ import numpy as np
 from harness import DATA, header, row
 from scipy import special
 
-from sidelong.commands.rules.steps import counts_of
+from sidelong.commands.rules import counts_of
 from sidelong.io.tables.table import read_table
 from sidelong.synthetic import tables
-from sidelong.tabular.models import engine
-from sidelong.tabular.reading.choices import Choices
-from sidelong.tabular.reading.cohort import prepare
-from sidelong.tabular.reading.follow_up import Timing
-from sidelong.tabular.stating.caveats import qualified
-from sidelong.tabular.stating.evidence import describe
+from sidelong.tabular.choices import Choices
+from sidelong.tabular.cohort import prepare
+from sidelong.tabular.evidence import describe, qualified
+from sidelong.tabular.outcome import Timing
+from sidelong.tabular.search import Search, from_rows, standing
 
 app = cyclopts.App(help=__doc__)
 MODELS = ("counts", "pc", "raw")
@@ -39,8 +38,8 @@ KNOWN = {
 def extract(data, target, model, group=None, timing=None):
     """The rules that `sidelong.rules` accepts by default, without the cost of their evidence."""
     cohort = prepare(read_table(data), target, group, Choices(), timing)
-    found = engine.from_rows(cohort, counts_of(cohort, 0), model, engine.Search())
-    return engine.standing(found.candidates)
+    found = from_rows(cohort, counts_of(cohort, 0), model, Search())
+    return standing(found.candidates)
 
 
 def directions(found, kind):
@@ -111,7 +110,7 @@ def reach(x, risk, rng):
     """Whether x gets a monotonic rule, and whether that is said to hold throughout."""
     cohort = prepare(read_table({"x": x, "y": rng.random(len(x)) < risk}), "y", None, Choices())
     counts = counts_of(cohort, 0)
-    found = engine.standing(engine.from_rows(cohort, counts, "counts", engine.Search()).candidates)
+    found = standing(from_rows(cohort, counts, "counts", Search()).candidates)
     rules = [qualified(describe(rule, counts), rule, cohort.variables, counts) for rule in found]
     return any(rule.kind == "monotonic" for rule in rules), any(rule.throughout for rule in rules)
 

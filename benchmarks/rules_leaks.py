@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from harness import DATA, header, row
 
-from sidelong.commands.rules.steps import counts_of
+from sidelong.commands.rules import counts_of
 from sidelong.io.tables.table import read_table
-from sidelong.tabular.leaks.search import find_leaks
-from sidelong.tabular.reading.choices import Choices
-from sidelong.tabular.reading.cohort import prepare
+from sidelong.tabular.choices import Choices
+from sidelong.tabular.cohort import prepare
+from sidelong.tabular.leaks import find_leaks
 
 TARGETS = {
     "pima": "diabetes",

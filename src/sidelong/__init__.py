@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sidelong.commands.clean.api import clean
     from sidelong.commands.compare.api import compare
     from sidelong.commands.inspect.api import inspect
-    from sidelong.commands.rules.api import rules
+    from sidelong.commands.rules import rules
     from sidelong.commands.screen.api import screen
     from sidelong.results.audit import AuditResult
     from sidelong.results.challenge import ChallengeResult
@@ -48,7 +48,7 @@ _HOMES: dict[str, str] = {
     "ScreenResult": "sidelong.results.screen",
     "screen": "sidelong.commands.screen.api",
     "RulesResult": "sidelong.results.rules",
-    "rules": "sidelong.commands.rules.api",
+    "rules": "sidelong.commands.rules",
 }
 
 __all__ = [

@@ -6,7 +6,6 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from sidelong.stats.permutation import _orders
 from sidelong.stats.ranks import plain_auc, ranks, roc_points
-from sidelong.tabular.deciding.candidates import _by_rank
 
 
 @given(st.integers(0, 10**6), st.integers(2, 40))
@@ -18,7 +17,6 @@ def test_they_equal_the_libraries_own(seed, rows):
     scores = values[:, 0]
     np.testing.assert_allclose(plain_auc(y, scores), roc_auc_score(y, scores), atol=1e-12)
     np.testing.assert_allclose(roc_points(y, scores), roc_curve(y, scores, drop_intermediate=False)[:2])
-    np.testing.assert_allclose(_by_rank(scores), stats.false_discovery_control(scores))
 
 
 def test_every_order_is_equally_likely():

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sidelong.io.tables.cells import as_text
 from sidelong.io.tables.missing import without_missing
-from sidelong.tabular.deciding.candidates import Candidate
+from sidelong.tabular.candidates import Candidate
 from sidelong.wording import clipped
 
 _SPAN = re.compile(r"from ([\d.]+%) \((.+)\) to ([\d.]+%) \((.+)\)\.$")

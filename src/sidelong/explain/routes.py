@@ -13,7 +13,7 @@ from sidelong.stats.auc import Estimate, auc
 from sidelong.stats.permutation import residuals
 from sidelong.stats.ranks import plain_auc
 from sidelong.stats.study import FEWEST_PATIENTS, Study
-from sidelong.tabular.reading.variables import Variable
+from sidelong.tabular.variables import Variable
 from sidelong.wording import some
 
 MOST_COLUMNS = 100

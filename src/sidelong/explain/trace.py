@@ -13,12 +13,11 @@ from sidelong.io.tables import numbers
 from sidelong.results.findings import Link
 from sidelong.stats.study import Study
 from sidelong.stats.tables.contingency import association_test, varies
-from sidelong.tabular.deciding import candidates
-from sidelong.tabular.deciding.candidates import Candidate
-from sidelong.tabular.deciding.counts import Counts
-from sidelong.tabular.reading.column_types import type_column
-from sidelong.tabular.reading.variables import Variable
-from sidelong.tabular.stating import evidence
+from sidelong.tabular import candidates, evidence
+from sidelong.tabular.candidates import Candidate
+from sidelong.tabular.columns import type_column
+from sidelong.tabular.counts import Counts
+from sidelong.tabular.variables import Variable
 
 FALSE_DISCOVERIES = 0.05  # over every column and target at once
 LABEL, ERRORS = "label", "errors"

@@ -11,15 +11,16 @@ from sidelong.errors import InputError
 from sidelong.outputs import staged_folder, write_csv, write_json
 from sidelong.results.documents import REPORT, framed, read_files, read_json, read_text, write_files
 from sidelong.results.provenance import Provenance
-from sidelong.results.rules_paper import Ratios, TableOne
 from sidelong.results.rules_records import (
     FEW_WHOLE_NUMBERS,
     Agreement,
     Column,
     Followed,
     Leak,
+    Ratios,
     Rejected,
     Rule,
+    TableOne,
 )
 from sidelong.wording import name_key, quoted, some
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sidelong
-from sidelong.report.rules.sections import rules_page
+from sidelong.report.rules.page import rules_page
 
 HOSTILE = "<script>alert(1)</script> $x^$"
 

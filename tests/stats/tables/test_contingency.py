@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sidelong.stats.tables.contingency import association_test, contrast_interval, trend_test, wilson
-from sidelong.stats.tables.interaction import odds_interaction, synergy_test
-from sidelong.stats.tables.turns import arms
+from sidelong.stats.tables.contingency import arms, association_test, contrast_interval, trend_test, wilson
+from sidelong.stats.tables.quake import odds_interaction, synergy_test
 
 TABLE = np.array([[60, 30, 10], [50, 35, 20], [45, 30, 30]])
 

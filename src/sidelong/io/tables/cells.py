@@ -1,14 +1,16 @@
-"""Cells of any type as text."""
+"""Bytes and cells of any type as text, and what a reader learns of a file besides its cells."""
 
 import itertools
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import chardet
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sidelong.errors import InputError
 from sidelong.outputs import inert
 
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
@@ -102,3 +104,26 @@ def from_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> pa.Table:
         for position, column in enumerate(chunks):
             column.append(cells[position :: len(header)])
     return pa.table([pa.chunked_array(column, pa.string()) for column in chunks], names=list(header))
+
+
+class NoSheetError(InputError):
+    """A workbook lacks the sheet that was asked for."""
+
+
+@dataclass(frozen=True)
+class ValueLabels:
+    """The words that a column's cells were given in place of their codes."""
+
+    by_code: dict[str, str]  # lowest code first
+    ordinal: bool = False  # whether the file declares that the codes have an order
+
+
+@dataclass
+class Reading:
+    """One table on its way in."""
+
+    name: str  # as messages call it
+    sheet: str | None = None  # the sheet asked for, until a reader has found it
+    notes: list[str] = field(default_factory=list)
+    embedded: list[str] = field(default_factory=list)  # the columns that hold files
+    labelled: dict[str, ValueLabels] = field(default_factory=dict)

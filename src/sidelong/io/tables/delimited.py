@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from sidelong.errors import InputError
-from sidelong.io.tables.cells import decoded, from_rows
+from sidelong.io.tables.cells import Reading, decoded, from_rows
 from sidelong.io.tables.header import Row, column_names, filled, find_header, first_rows, has_row_names, reach
-from sidelong.io.tables.reading import Reading
 
 _DELIMITERS = "\t;,|"  # in order of preference, where they fit equally well
 _BINARY = re.compile(r"\A[^\n]*\x00|[\x01-\x06]")  # below the first line, NUL may pad a cell

@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from sidelong.errors import InputError
-from sidelong.io.tables.reading import Reading
+from sidelong.io.tables.cells import Reading
 from sidelong.wording import listing, name_key, quoted
 
 MAX_UNPACKED_BYTES = 1_000_000_000

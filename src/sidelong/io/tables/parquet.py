@@ -12,8 +12,7 @@ import pyarrow.parquet
 
 from sidelong.errors import InputError
 from sidelong.io.tables import packed
-from sidelong.io.tables.cells import holds_bytes, holds_files, path_field
-from sidelong.io.tables.reading import Reading, ValueLabels
+from sidelong.io.tables.cells import Reading, ValueLabels, holds_bytes, holds_files, path_field
 
 MAX_LOADED_BYTES = 2_000_000_000
 MAX_RATIO = 1_000  # a column of one value shrinks to nothing, so tables shrink more than as text

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidelong.errors import InputError, require
-from sidelong.io.tables.cells import as_text
+from sidelong.io.tables.cells import Reading, ValueLabels, as_text
 from sidelong.io.tables.missing import missing_among
 from sidelong.io.tables.numbers import number, shown
-from sidelong.io.tables.reading import Reading, ValueLabels
 from sidelong.wording import listing, some
 
 MAX_CELLS = 25_000_000  # pyreadstat makes a Python object of each

@@ -10,9 +10,9 @@ import pyarrow.json
 
 from sidelong.errors import InputError
 from sidelong.io.tables import packed, statistical
+from sidelong.io.tables.cells import Reading
 from sidelong.io.tables.delimited import read_delimited
 from sidelong.io.tables.parquet import read_parquet
-from sidelong.io.tables.reading import Reading
 from sidelong.io.tables.workbook import is_workbook, read_workbook
 
 MAX_BYTES = 2_000_000_000  # Arrow's text arrays hold 2 GiB

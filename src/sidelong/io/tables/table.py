@@ -14,10 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidelong.errors import InputError
-from sidelong.io.tables.cells import as_text, holds_files, revived, stringified
-from sidelong.io.tables.reading import NoSheetError, Reading, ValueLabels
+from sidelong.io.tables.cells import (
+    NoSheetError,
+    Reading,
+    ValueLabels,
+    as_text,
+    holds_files,
+    revived,
+    stringified,
+)
+from sidelong.io.tables.header import without_blanks, without_margins
 from sidelong.io.tables.storage import read_file
-from sidelong.io.tables.stray_rows import without_blanks, without_margins
 from sidelong.wording import clipped, listing, name_key, quoted, some
 
 MAX_COLUMNS = 20_000

@@ -10,9 +10,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Pass
 
 from sidelong.errors import InputError
 from sidelong.io.tables import packed
-from sidelong.io.tables.cells import from_rows
+from sidelong.io.tables.cells import NoSheetError, Reading, from_rows
 from sidelong.io.tables.header import column_names, first_rows
-from sidelong.io.tables.reading import NoSheetError, Reading
 from sidelong.wording import listing, name_key, quoted
 
 MAX_CELLS = 25_000_000

@@ -1,14 +1,17 @@
-"""The forest plot and the curves, at the size at which they print."""
+"""The forest plot, the curves and a Bayesian network, at the size at which they print."""
 
 import math
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+from statistics import mean
 
 import numpy as np
+from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
-from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, Drawing, figure, finished
-from sidelong.report.rules import tables
-from sidelong.results.rules_paper import Estimate, Ratio, Ratios
-from sidelong.results.rules_records import Followed, Rule
+from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, Drawing, data_uri, figure, finished
+from sidelong.report.rules import paper
+from sidelong.results.rules_records import Estimate, Followed, Ratio, Ratios, Rule
 from sidelong.wording import clipped
 
 # Okabe and Ito's colours, each with a dash of its own for print in grey.
@@ -23,6 +26,9 @@ STROKES = (
 MAX_TERMS = 40
 _WIDEST = math.log(50)
 _LINE = 0.17  # inches
+Arcs = Sequence[tuple[str, str]]
+
+_LAYER_INCHES, _NODE_INCHES, _LONGEST_NAME = 1.6, 0.45, 18
 
 
 def forest(ratios: Ratios) -> Drawing | None:
@@ -44,7 +50,7 @@ def forest(ratios: Ratios) -> Drawing | None:
                 y = at + 0.4 * (model - (len(models) - 1) / 2)
                 if estimate and (logs := _logs(term, estimate)) is not None:
                     points.append([y, *np.exp(logs.clip(-_WIDEST, _WIDEST))])
-                    stated = tables.with_interval(estimate, term.spread or 1) if abs(logs).max() < 700 else ""
+                    stated = paper.with_interval(estimate, term.spread or 1) if abs(logs).max() < 700 else ""
                     axes.text(1.03, y, stated, transform=beside, va="center", size=8, color=INK)
             ys, middles, lows, highs = np.array(points).reshape(-1, 4).T
             axes.hlines(ys, lows, highs, color=colour, linewidth=1.2)
@@ -72,7 +78,7 @@ def _logs(term: Ratio, estimate: Estimate) -> np.ndarray | None:
 
 
 def _name(term: Ratio) -> str:
-    how = f"for each {tables.figure(term.spread)} more" if term.level is None else tables.compared(term)
+    how = f"for each {paper.figure(term.spread)} more" if term.level is None else paper.compared(term)
     return f"{clipped(term.column, 20)}, {clipped(how, 26)}"
 
 
@@ -97,3 +103,57 @@ def curves(rule: Rule, followed: Followed) -> Drawing:
         axes.legend(lines, [clipped(curve.label, 30) for curve in rule.curves], fontsize=8, loc="upper left")
         axes.set_title(clipped(" & ".join(rule.variables), 50), size=9)
         return finished(drawn, outlined=True)
+
+
+def network_picture(arcs: Arcs, target: str) -> str:
+    places = _layout(arcs, target)
+    xs, ys = zip(*places.values(), strict=True)
+    skipped = max(places[child][0] - places[parent][0] - 1 for parent, child in arcs)
+    margin = 1 + min(skipped, 4) / 2  # room for the arcs that bend around a layer
+    height = max(ys) - min(ys) + 2 * margin
+    with figure(_LAYER_INCHES * (max(xs) + 1), _NODE_INCHES * height) as drawn:
+        drawn.set_layout_engine("none")
+        axes = drawn.add_axes(
+            (0, 0, 1, 1), xlim=(-0.5, max(xs) + 0.5), ylim=(min(ys) - margin, max(ys) + margin)
+        )
+        axes.set_axis_off()
+        boxes = {}
+        for name, place in places.items():
+            label = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+            box = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": POSITIVE if name == target else MUTED}
+            weight = "bold" if name == target else "normal"
+            text = axes.text(*place, label, ha="center", va="center", color=INK, weight=weight, bbox=box)
+            boxes[name] = text.get_bbox_patch()
+        drawn.draw_without_rendering()  # an arrow stops at a box only once the box has its size
+        for parent, child in arcs:
+            skips = places[child][0] - places[parent][0] - 1
+            side = 1 if places[parent][1] + places[child][1] < 0 else -1  # away from the middle
+            arrow = FancyArrowPatch(
+                places[parent],
+                places[child],
+                patchA=boxes[parent],
+                patchB=boxes[child],
+                arrowstyle="-|>",
+                mutation_scale=10,
+                connectionstyle=f"arc3,rad={side * 0.3 / skips**0.5 if skips else 0}",
+                color=POSITIVE if target in (parent, child) else MUTED,
+            )
+            axes.add_patch(arrow)
+        return data_uri("image/svg+xml", finished(drawn).svg)
+
+
+def _layout(arcs: Arcs, target: str) -> dict[str, tuple[float, float]]:
+    """Each node one layer past its deepest parent, and near its parents within the layer."""
+    parents: dict[str, list[str]] = {target: []}
+    for parent, child in arcs:
+        parents.setdefault(parent, [])
+        parents.setdefault(child, []).append(parent)
+    depths: dict[str, int] = {}
+    for name in TopologicalSorter(parents).static_order():
+        depths[name] = max((depths[parent] + 1 for parent in parents[name]), default=0)
+    places: dict[str, tuple[float, float]] = {}
+    for depth in range(max(depths.values()) + 1):
+        layer = [name for name in depths if depths[name] == depth]
+        layer.sort(key=lambda name: mean([places[parent][1] for parent in parents[name]] or [0]))
+        places |= {name: (depth, row - (len(layer) - 1) / 2) for row, name in enumerate(layer)}
+    return places

@@ -1,6 +1,12 @@
-"""Tests on one variable against the target. A table is counts, shaped (levels, target levels)."""
+"""One column against the target: whether there is a trend, whether it turns, and how far it reaches.
+
+A table is counts, shaped (levels, target levels). `cells` holds (events, rows) for each level.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 import scipy
@@ -8,6 +14,14 @@ from scipy import special
 
 Z95 = float(special.ndtri(0.975))
 _DRAWS = (1_000, 20_000)
+# The p-value that both arms must reach, by how large the quadratic term is beside the linear one. Over
+# evenly filled levels, no monotone curve passes the first ratio, and only a late, sharp rise the second.
+_LEVELS_BY_BEND = (((5 / 3) ** 0.5, 0.25), (2 / 3, 0.04), (0, 0.005))
+_ARM, _WINDOWS = 0.2, (0.8, 0.55, 0.4, 0.3)  # shares of the rows: at an end, and with their neighbours
+_FITS = (0.2, 0.03)  # the p-value at which the lines fit: if they leave a fall open, and if they rule it out
+_FALL = 0.1  # in risk; less for a rare outcome
+_Z = 1.28  # one-sided, at 10%
+_COMPARED = 0.25
 
 
 def midranks(totals: np.ndarray) -> np.ndarray:
@@ -91,3 +105,122 @@ def _exact(table: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray], app
         if reached >= 20:
             break
     return (reached + 1) / (draws + 1) if reached else min(tail, 1 / (draws + 1))
+
+
+@dataclass(frozen=True)
+class Step:
+    """The clearest change one way, from the levels [start, middle) to the levels [middle, end)."""
+
+    start: int
+    middle: int
+    end: int
+    p_value: float  # one-sided, and not corrected for the search
+    searched: int
+
+
+@dataclass(frozen=True)
+class Arms:
+    """The two trends that meet where a fitted parabola turns."""
+
+    p_value: float = 1.0  # one-sided, of the weaker
+    level: float = 0.0  # what it must reach for the trend to count as turning
+
+
+def clearest_step(table: np.ndarray, sign: int, slack: float) -> Step:
+    """Search all neighbouring blocks of levels, at each cut of the target, for a change beyond `slack`."""
+    start, middle, end = _blocks(len(table))
+    upper = np.cumsum(table[:, ::-1], axis=1)[:, ::-1]
+    running = np.vstack([np.zeros(table.shape[1]), np.cumsum(upper, axis=0)])
+    left, right = running[middle] - running[start], running[end] - running[middle]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        change = sign * (right[:, 1:] / right[:, :1] - left[:, 1:] / left[:, :1])
+        deviance = 2 * (_log_likelihood(left) + _log_likelihood(right) - _log_likelihood(left + right))
+        z = np.where(change > slack, np.sqrt(np.maximum(deviance, 0)) * (1 - slack / change), 0)
+    best = int(z.max(axis=1).argmax())
+    p_value = float(special.ndtr(-z.max())) if z.max() > 0 else 1.0
+    return Step(int(start[best]), int(middle[best]), int(end[best]), p_value, z.size)
+
+
+def arms(table: np.ndarray) -> Arms:
+    """Test each side of a U on its own, as a bend alone does not show that a trend turns."""
+    table = table[table.sum(axis=1) > 0]
+    if len(table) < 3 or not varies(table):
+        return Arms()
+    shares = table.sum(axis=1) / table.sum()
+    linear = midranks(shares)
+    quadratic = linear**2 - 1 - linear * (shares @ linear**3)
+    quadratic /= np.sqrt(shares @ quadratic**2)
+    scores = table @ midranks(table.sum(axis=0))
+    slope, bend = linear @ scores, quadratic @ scores
+    way = 1 if bend > 0 else -1
+    vertex = int((way * (slope * linear + bend * quadratic)).argmin())
+    if vertex in (0, len(table) - 1):
+        return Arms()
+    weaker = 0.0
+    for expected, side in ((-way, table[: vertex + 1]), (way, table[vertex:])):
+        sign, p_value = trend_test(side)
+        weaker = max(weaker, p_value / 2 if sign == expected else 1.0)
+    return Arms(weaker, next(level for ratio, level in _LEVELS_BY_BEND if abs(bend) >= ratio * abs(slope)))
+
+
+@cache
+def _blocks(levels: int) -> np.ndarray:
+    return np.array(list(combinations(range(levels + 1), 3))).T
+
+
+def _log_likelihood(upper: np.ndarray) -> np.ndarray:
+    n, events = upper[:, :1], upper[:, 1:]
+    others = np.maximum(n - events, 0)
+    return special.xlogy(events, events / n) + special.xlogy(others, others / n)
+
+
+def shown_span(cells: np.ndarray, sign: int, ranges: tuple[bool, bool]) -> tuple[int, int]:
+    """The first and the last level over which the data show the trend.
+
+    An end is included only if the data speak against a fall of ten points over its fifth of the rows.
+    `ranges` says of each end whether its level spans several values.
+    """
+    seen = np.flatnonzero(cells[:, 1] > 0)
+    risk, n = cells[seen, 0] / cells[seen, 1], cells[seen, 1]
+    if len(cells) < 3:
+        return 0, len(cells) - 1
+    rising = risk if sign > 0 else 1 - risk
+    first, last = _start(rising, n, ranges[0]), _start(1 - rising[::-1], n[::-1], ranges[1])
+    return int(seen[first]), int(seen[-1 - last])
+
+
+def between_quarters(cells: np.ndarray, by_risk: bool) -> float:
+    """The risk in the top quarter of the rows less that in the bottom one, by level or else by risk."""
+    cells = cells[cells[:, 1] > 0]
+    if by_risk:
+        cells = cells[np.argsort(cells[:, 0] / cells[:, 1])]
+    events, rows = np.vstack([[0, 0], np.cumsum(cells, axis=0) / cells[:, 1].sum()]).T
+    low, all_but_high = np.interp([_COMPARED, 1 - _COMPARED], rows, events)
+    return float((events[-1] - all_but_high - low) / _COMPARED)
+
+
+def _start(risk: np.ndarray, n: np.ndarray, is_range: bool) -> int:
+    """The level from which a rising trend is shown."""
+    shares = n / n.sum()
+    below = np.cumsum(shares) - shares
+    middles, overall = below + shares / 2, float(shares @ risk)
+    fall = min(_FALL, overall / 2, (1 - overall) / 2)
+    padded = (risk * n + 1) / (n + 2)
+    variances = padded * (1 - padded) / n
+    change, variance = risk[1] - risk[0], variances[:2].sum()
+    # Two straight lines that meet where the arm would end, over as many rows as they fit.
+    for window in _WINDOWS if is_range or shares[0] <= _ARM / 2 else ():
+        if (near := middles < window).sum() < 3:
+            break
+        beyond = (below[near, None] + shares[near, None] * np.arange(0.025, 1, 0.05) - _ARM) / _ARM
+        design = np.mean([np.minimum(beyond, 0), np.maximum(beyond, 0), np.ones_like(beyond)], axis=2).T
+        contrasts = np.linalg.pinv(design * np.sqrt(n[near, None])) * np.sqrt(n[near])
+        change, variance = contrasts[0] @ risk[near], contrasts[0] ** 2 @ variances[near]
+        misfit = (risk[near] - design @ contrasts @ risk[near]) ** 2 / variances[near]
+        is_shown = change + fall >= _Z * np.sqrt(variance)
+        if special.chdtrc(max(near.sum() - 3, 1), misfit.sum()) > _FITS[int(is_shown)]:
+            break
+    if change + fall >= _Z * np.sqrt(variance):
+        return 0
+    lowest = int(np.argmin(np.where(middles < 0.5, risk, np.inf)))
+    return max(1, lowest, int((middles < _ARM).sum()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidelong.stats.tables.firth import firth
+from sidelong.stats.tables.quake import firth
 
 _RUNAWAY = 25  # the standard error, over a term's spread, of a coefficient that is heading for infinity
 _DRAFT_TIMES, _MANY_TIMES = 20, 100

@@ -1,1 +1,0 @@
-"""`sidelong rules`: which risks rise or fall with which columns?"""

@@ -1,1 +1,0 @@
-"""Counting rows, and deciding which candidate rules stand."""

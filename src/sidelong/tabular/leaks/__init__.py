@@ -1,1 +1,0 @@
-"""What a model could learn from a table, and should not."""

@@ -1,1 +1,0 @@
-"""The models that rules are read from: counts, Bayesian networks and classifiers."""

@@ -1,1 +1,0 @@
-"""Reading a table for rules: what each column holds, and the levels that rules are stated over."""

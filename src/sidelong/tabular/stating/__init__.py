@@ -1,1 +1,0 @@
-"""Stating the rules that stand, each with its evidence."""
