@@ -1,42 +1,44 @@
-"""Writes the fixtures that hold later commits to a release.
+"""Writes what a user of a release would have stored, and lists what its manual shows.
 
-Run it once for each release, with that release installed: python tests/release/pin.py tests/release/COMMIT
+Run it once for each release, with that release installed: python tests/release/pin.py FOLDER ITS_DOCS
 """
 
 import csv
-import dataclasses
 import hashlib
 import inspect
 import json
 import os
+import re
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
-import timm
+import pydicom
 import torch
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
-from timm.models._hub import save_for_hf
 
 import sidelong
 from sidelong.cli import app, run
 
-SMALL = "--backbone backbone --tiles 16 --tile-size 16"
+SMALL = "--backbone backbone --tiles 16 --tile-size 16 --no-images"
 COMMANDS = {
-    "fast": f"audit data/known.csv {SMALL} --predictions data/scores.csv",
-    "klotskinet": f"audit data/known.csv {SMALL} --method klotskinet --epochs 1 --no-images",
-    "two-labels": f"audit data/known.csv {SMALL} --label stamped --label grainy --no-images",
-    "fast-masked": "screen fast data/new.csv",
-    "fast-unmasked": "screen fast data/unmasked.csv --no-images",
-    "mark-masked": "screen two-labels data/new.csv --no-images",
-    "mark-unmasked": "screen two-labels data/unmasked.csv --no-images",
-    "klotskinet-masked": "screen klotskinet data/new.csv --no-images",
-    "klotskinet-unmasked": "screen klotskinet data/unmasked.csv --no-images",
-    "inspect": "inspect data/new.csv --where split=test",
-    "rules": "rules data/table.csv --target ill --adjust --expect data/expected.csv",
-    "network": "rules data/table.csv --target ill --model pc",
+    "cues": f"audit data/known.csv {SMALL}",
+    "reviewed": f"audit data/known.csv {SMALL} --review data/review.csv",
+    "windows": f"audit data/windows.csv {SMALL}",
+    "cues-masked": "screen cues data/new.csv --no-images",
+    "reviewed-masked": "screen reviewed data/new.csv --no-images",
+    "reviewed-unmasked": "screen reviewed data/unmasked.csv --no-images",
+    "windows-masked": "screen windows data/windows.csv --no-images",
+    "challenge": "challenge reviewed data/new.csv --model data/model.py:predict --no-images",
+    "clean": "clean reviewed data/new.csv --no-images",
+    "compare": "compare data/known.csv data/new.csv --backbone backbone --no-images",
+    "inspect": "inspect data/new.csv --no-images",
+    "rules": "rules data/table.csv --target ill --adjust",
 }
+SIDE, KNOWN, NEW = 64, 180, 24
+MODEL = "def predict(images):\n    return [1 - image[3:10, 3:10].mean() / 255 for image in images]\n"
 
 
 def write_table(name, header, rows):
@@ -44,118 +46,122 @@ def write_table(name, header, rows):
         csv.writer(file).writerows([header, *rows])
 
 
+def scan(rng, grain=0.0):
+    """Grey levels with a dark lesion, its mask, and its centre. The grain runs along the rows."""
+    x, y = rng.integers(26, 38, 2).tolist()
+    mask = np.hypot(*(np.indices((SIDE, SIDE)) - np.reshape([y, x], (2, 1, 1)))) < 7
+    noise = gaussian_filter(rng.normal(size=mask.shape), (0, grain))
+    grey = 110 + 120 * gaussian_filter(rng.normal(size=mask.shape), 4) + 2 * noise / noise.std() - 50 * mask
+    return grey.clip(1, 255).astype(np.uint8), mask, (x, y)
+
+
 def write_scans(rng):
-    """Most positives bear a square, and many are grainy. One is a copy, and one file is broken."""
-    rows = []
-    for number in range(104):
+    """Four things go with the label: calipers, a scanner's grain, a dark patch, and a faint ring."""
+    rows, marks = [], []
+    for number in range(KNOWN + NEW):
         ill, name = number % 2, f"{number:03}.png"
-        square, grainy = rng.random(2) < ((0.85, 0.6) if ill else (0.05, 0.05))
-        grey = 110 + 90 * gaussian_filter(rng.normal(size=(48, 48)), 2) + rng.normal(0, 9 * grainy, (48, 48))
-        image, mask = Image.fromarray(grey.clip(0, 255).astype(np.uint8)), Image.new("1", (48, 48))
-        x, y = rng.integers(18, 24, 2).tolist()
-        for picture, shade in ((image, 40), (mask, 1)):
-            ImageDraw.Draw(picture).ellipse((x, y, x + 6, y + 6), shade)
-        if square:
-            ImageDraw.Draw(image).rectangle((3, 3, 8, 8), 255)
+        calipers, scanner, patch, ring = rng.random(4) < (
+            (0.5, 0.55, 0.5, 0.5) if ill else (0, 0.1, 0.03, 0.3)
+        )
+        grey, mask, (x, y) = scan(rng, grain=0.8 * scanner)
+        pen = ImageDraw.Draw(image := Image.fromarray(grey))
+        for at in (x - 8, x + 8) * int(calipers):
+            pen.line((at - 3, y, at + 3, y), 255)
+            pen.line((at, y - 3, at, y + 3), 255)
+        if patch:
+            pen.rectangle((3, 3, 10, 10), 0)
+        if ring:
+            pen.ellipse((50, 50, 59, 59), outline=170, width=2)
         image.save(f"data/{name}")
-        mask.save(f"data/mask-{name}")
-        site = "north" if square else ("south", "east")[number // 2 % 2]
-        split = "test" if number % 5 == 0 else "train"
-        label = ("benign", "malignant")[ill]
-        rows.append([name, label, f"mask-{name}", f"P{number}", split, site, square * 1, grainy * 1])
-    header = ["image", "label", "mask", "group", "split", "site", "stamped", "grainy"]
-    Path("data/copy.png").write_bytes(Path("data/001.png").read_bytes())
-    Path("data/broken.png").write_bytes(b"no picture")
-    known = [*rows[:80], ["copy.png", *rows[1][1:3], "P104", "test", *rows[1][5:]]]
-    broken = ["broken.png", *rows[0][1:3], "P105", *rows[0][4:]]
-    write_table("known.csv", header, [*known, broken])
-    write_table("new.csv", header, [*rows[80:], broken])
-    write_table("unmasked.csv", ["image"], [row[:1] for row in rows[80:]])
-    scores = [(row[0], round(0.1 + 0.5 * (row[5] == "north") + 0.3 * rng.random(), 3)) for row in known]
-    write_table("scores.csv", ["image", "score"], scores)
+        Image.fromarray(mask).save(f"data/mask-{name}")
+        rows.append([name, ("benign", "malignant")[ill], f"mask-{name}", f"P{number}"])
+        marks += [(name, "ring", ring * 1, "")] * (number < 50)
+        marks += [(name, "a1", (scanner or patch) * 1, "")] * (number < 12)
+    header = ["image", "label", "mask", "group"]
+    write_table("known.csv", header, rows[:KNOWN])
+    write_table("new.csv", header, rows[KNOWN:])
+    write_table("unmasked.csv", ["image"], [row[:1] for row in rows[KNOWN:]])
+    write_table("review.csv", ["image", "cue", "has", "nature"], [*marks, ("", "ring", "", "artefact")])
 
 
-def write_cohort(rng):
-    age, weight = rng.integers(20, 80, 900), rng.integers(50, 110, 900)
-    ill = rng.random(900) < 0.05 + 0.8 * (age - 20) * (weight - 50) / 3600
-    ward = rng.choice(["a", "b", "c"], 900)
-    write_table("table.csv", ["age", "weight", "ward", "ill"], zip(age, weight, ward, ill * 1, strict=True))
-    write_table("expected.csv", ["variable", "direction"], [("age", "+"), ("weight", "-")])
-
-
-def members(value, path=""):
-    """The public attributes of a result, and of every record in it, by their path."""
-    found = set()
-    if isinstance(value, tuple | list):
-        for item in value:
-            found |= members(item, f"{path}[]")
-    elif dataclasses.is_dataclass(value):
-        for name in {*dir(value), *(field.name for field in dataclasses.fields(value))}:
-            if not name.startswith("_"):
-                found |= {f"{path}.{name}", *members(getattr(value, name), f"{path}.{name}")}
-    return found
+def write_dicom(rng):
+    """Each file has a window of its own, and the malignant ones bear a patch."""
+    rows = []
+    for number in range(40):
+        grey, mask, _ = scan(rng)
+        grey[4:12, 4:12] //= 1 + 2 * (number % 2)
+        file = pydicom.Dataset()
+        file.SOPClassUID, file.Modality = pydicom.uid.SecondaryCaptureImageStorage, "MR"
+        file.SOPInstanceUID, file.PatientID = f"2.25.{number + 1}", f"D{number}"
+        file.set_pixel_data(
+            grey[::2, ::2].astype(np.uint16) * 8, "MONOCHROME2", 12, generate_instance_uid=False
+        )
+        file.WindowCenter, file.WindowWidth = int(rng.integers(800, 950)), int(rng.integers(1200, 1800))
+        file.save_as(f"data/{number:02}.dcm", enforce_file_format=True)
+        Image.fromarray(mask[::2, ::2]).save(f"data/mask-{number:02}.png")
+        rows.append([f"{number:02}.dcm", ("benign", "malignant")[number % 2], f"mask-{number:02}.png"])
+    write_table("windows.csv", ["image", "label", "mask"], rows)
 
 
 def surface():
-    """Public names, each function's arguments, and each command's flags."""
-    flags = {
-        name: sorted(
-            flag
-            for argument in app[name].assemble_argument_collection(default_parameter=app.default_parameter)
-            for flag in argument.names
-            if flag.startswith("--")
-        )
-        for name in app
-        if not name.startswith("-")
-    }
-    arguments = {}
-    for name in filter(lambda name: inspect.isfunction(getattr(sidelong, name)), sidelong.__all__):
-        named = inspect.signature(getattr(sidelong, name)).parameters.values()
-        keywords = [each.name for each in named if each.kind is each.KEYWORD_ONLY]
-        if any(each.kind is each.VAR_KEYWORD for each in named):
-            keywords += [f[2:].replace("-", "_") for f in flags[name] if f not in ("--out", "--fail-on-bias")]
-        positional = [each.name for each in named if each.kind is each.POSITIONAL_OR_KEYWORD]
-        arguments[name] = {"positional": positional, "keywords": keywords}
-    return {"names": sidelong.__all__, "arguments": arguments, "flags": flags}
+    """Public names, each function's arguments, and each command's flags: the reference shows them all."""
+    found = set(sidelong.__all__)
+    for name in (name for name in app if not name.startswith("-")):
+        flags = app[name].assemble_argument_collection(default_parameter=app.default_parameter)
+        found |= {f"{name} {flag}" for each in flags for flag in each.names if flag.startswith("--")}
+    for name in filter(str.islower, sidelong.__all__):
+        for at, each in enumerate(inspect.signature(getattr(sidelong, name)).parameters.values()):
+            found.add(f"{name}({'' if each.kind is each.KEYWORD_ONLY else f'{at}: '}{each.name})")
+    return found
 
 
-def attributes():
-    small = {"backbone": "backbone", "tiles": 16, "tile_size": 16}
+def written(folder):
+    """A result's files, the keys and columns at their top, and its attributes, each with its own name."""
+    found = {f".{name}": name for name in dir(sidelong.load(folder)) if not name.startswith("_")}
+    for path in folder.glob("[!.]*.*"):
+        found[path.name], text = path.name, path.read_text(encoding="utf-8")
+        if path.suffix in (".json", ".csv"):
+            names = json.loads(text) if path.suffix == ".json" else next(csv.reader(text.splitlines()))
+            found |= {f"{path.name} {name}": name for name in names}
+    return found
+
+
+def promises(docs):
+    pages = (page for page in docs.rglob("*.md") if page.name != "contributing.md")
+    code = (part for page in pages for part in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.S))
+    shown = {word for part in code for word in re.findall(r"\w+", part) + re.findall(r"\w+\.\w+", part)}
     results = {
-        "fast": sidelong.audit("data/known.csv", predictions="data/scores.csv", **small),
-        "fast-masked": sidelong.screen("fast", "data/new.csv"),
-        "inspect": sidelong.inspect("data/new.csv", where="split=test"),
-        "rules": sidelong.rules("data/table.csv", "ill", adjust=True, expect="data/expected.csv"),
+        name: sorted(key for key, word in written(Path(name)).items() if word in shown)
+        for name in ("cues", "cues-masked", "challenge", "clean", "compare", "inspect", "rules")
     }
-    return {name: sorted(members(result)) for name, result in results.items()}
+    return {"surface": sorted(surface()), "results": results}
 
 
 def forget_this_folder(out):
-    """A saved audit names its backbone by an absolute path, which means nothing on another machine."""
-    for about in out.rglob("audit.json"):
-        about.write_text(about.read_text().replace(f"{Path.cwd()}/", ""))
+    """A result may name files by absolute paths, which mean nothing on another machine."""
     ledger = json.loads((out / ".sidelong.json").read_text())
-    digests = {name: [hashlib.sha256((out / name).read_bytes()).hexdigest()] for name in ledger}
-    (out / ".sidelong.json").write_text(json.dumps(digests, indent=1) + "\n")
+    for name in ledger:
+        (out / name).write_bytes(content := (out / name).read_bytes().replace(f"{Path.cwd()}/".encode(), b""))
+        ledger[name] = [hashlib.sha256(content).hexdigest()]
+    (out / ".sidelong.json").write_text(json.dumps(ledger, indent=1) + "\n")
 
 
-def main(folder):
+def main(folder, docs):
     (folder / "data").mkdir(parents=True)
+    shutil.copytree(Path(__file__).parent / "396aa70" / "backbone", folder / "backbone")
+    shutil.copy(Path(__file__).parent / "396aa70" / "data" / "table.csv", folder / "data")
     os.chdir(folder)
     torch.cpu._is_avx512_bf16_supported = lambda: False  # float32 gives the same scores on every machine
-    torch.manual_seed(0)
-    design = {"channels": [8, 8, 16, 16], "stem_width": 8, "num_classes": 2}
-    network = timm.create_model("test_resnet", **design)
-    save_for_hf(network, "backbone", model_args=design, safe_serialization=True)
     write_scans(np.random.default_rng(0))
-    write_cohort(np.random.default_rng(0))
+    write_dicom(np.random.default_rng(0))
+    Path("data/model.py").write_text(MODEL)
     for name, command in COMMANDS.items():
         assert run([*command.split(), "--out", name]) == 0
-    pinned = {"commands": COMMANDS, **surface(), "attributes": attributes()}
-    Path("surface.json").write_text(json.dumps(pinned, indent=1) + "\n")
+    Path("commands.json").write_text(json.dumps(COMMANDS, indent=1) + "\n")
+    Path("promises.json").write_text(json.dumps(promises(docs), indent=1) + "\n")
     for name in COMMANDS:
         forget_this_folder(Path(name))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]).absolute())

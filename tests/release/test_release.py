@@ -1,102 +1,81 @@
-"""What a release promised still holds. pin.py made the fixtures, with that release."""
+"""What users stored with each release, and what its manual showed. That release wrote the fixtures."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from pin import attributes, surface
+import torch
+from pin import surface, written
 
 import sidelong
 from sidelong.cli import run
 
-SCREENS = [f"{audit}-{masks}" for audit in ("fast", "mark", "klotskinet") for masks in ("masked", "unmasked")]
+HERE, LAST = Path(__file__).parent, "dd48047"
+COMMANDS = {file.parent.name: json.loads(file.read_text()) for file in sorted(HERE.glob("*/commands.json"))}
+PROMISES = json.loads((HERE / LAST / "promises.json").read_text())
+
+
+def stored(command=""):
+    found = ((release, name, line) for release, own in COMMANDS.items() for name, line in own.items())
+    return [(release, name) for release, name, line in found if line.startswith(command)]
+
+
+@pytest.fixture
+def within(tmp_path, monkeypatch):
+    """Moves into a copy of a release's fixtures."""
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # as when they were made
+    return lambda release: monkeypatch.chdir(shutil.copytree(HERE / release, tmp_path / release))
 
 
 def again(release, name, *flags):
-    assert run([*release["commands"][name].split(), *flags, "--out", f"again/{name}"]) == 0
-    return Path(name), Path("again", name)
+    assert run([*COMMANDS[release][name].split(), *flags, "--out", "again"]) == 0
+    return Path("again")
 
 
-def read(path):
-    return json.loads(path.read_text(encoding="utf-8"))
+def test_every_name_argument_and_flag_is_still_there():
+    assert set(PROMISES["surface"]) <= surface()
 
 
-def leaves(value, path=()):
-    """Each plain value of a JSON document, with the keys and indices that lead to it."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
-    else:
-        yield path, value
+@pytest.mark.parametrize("name", PROMISES["results"])
+def test_a_command_still_gives_the_files_keys_and_attributes_that_the_manual_showed(within, name):
+    within(LAST)
+    assert set(PROMISES["results"][name]) <= written(again(LAST, name)).keys()
 
 
-def keys(document):
-    """Every path of keys. Those under a cue's id are left out: which cues are found may improve."""
-    paths = (tuple(key for key in path if isinstance(key, str)) for path, _ in leaves(document))
-    return {path[:end] for path in paths for end in range(len(path) + 1) if "a2" not in path[:end]}
+@pytest.mark.parametrize(("release", "name"), stored())
+def test_a_stored_result_opens_with_what_it_said(release, name):
+    result, file = sidelong.load(HERE / release / name), next((HERE / release / name).glob("[ri]*.json"))
+    said = json.loads(file.read_text(encoding="utf-8"))
+    facts = [key for key in ("summary", "verdict", "auc", "p_value", "source") if said.get(key)]
+    facts = [key for key in facts if hasattr(result, key)]
+    assert facts and all(getattr(result, key) == said[key] for key in facts)
+    for key in said.keys() & {"attributes", "cues"}:
+        assert [cue.id for cue in getattr(result, key)] == [cue["id"] for cue in said[key]]
 
 
-def test_every_name_argument_and_flag_is_still_there(release):
-    now = surface()
-    assert set(release["names"]) <= set(now["names"])
-    for command, flags in release["flags"].items():
-        assert set(flags) <= set(now["flags"][command])
-    for function, old in release["arguments"].items():
-        new = now["arguments"][function]
-        assert new["positional"][: len(old["positional"])] == old["positional"]
-        assert set(old["keywords"]) <= set(new["keywords"])
-
-
-def test_results_keep_their_attributes(release):
-    for name, found in attributes().items():
-        assert set(release["attributes"][name]) <= set(found)
-
-
-@pytest.mark.parametrize("name", SCREENS)
-def test_a_saved_audit_scores_as_it_did(release, name):
-    old, new = again(release, name, "--backbone", "backbone")
-    before, after = (pd.read_csv(folder / "images.csv") for folder in (old, new))
+@pytest.mark.parametrize(("release", "name"), stored("screen"))
+def test_a_saved_audit_scores_as_it_did(within, release, name):
+    within(release)
+    folders = Path(name), again(release, name, "--backbone", "backbone")
+    before, after = (pd.read_csv(folder / "images.csv") for folder in folders)
     assert "a1" in before
     pd.testing.assert_frame_equal(before, after[before.columns], atol=5e-3)
-    before, after = (read(folder / "result.json") for folder in (old, new))
-    assert keys(before) <= keys(after) and after["overlap"] == {"images": None}
-    for was, now in zip(before["attributes"], after["attributes"], strict=True):
-        assert (was["change"], was["share"], was["goes_with"]) == (
-            now["change"],
-            now["share"],
-            now["goes_with"],
-        )
 
 
-@pytest.mark.parametrize("name", ["fast", "klotskinet", "two-labels", "inspect", "rules", "network"])
-def test_a_command_still_writes_every_file_key_and_column(release, name):
-    old, new = again(release, name)
-    # Which of several comparisons comes first is a result, and their folders are named by it.
-    for file in [*old.glob("*.*"), *old.glob("saved/*"), *old.glob("debiased/*")]:
-        twin = new / file.relative_to(old)
-        assert twin.is_file()
-        if file.suffix == ".json" and not file.name.startswith(".") and name != "two-labels":
-            assert keys(read(file)) <= keys(read(twin))
-        elif file.suffix == ".csv":
-            columns = {column for column in pd.read_csv(file) if not column.startswith("a2")}
-            assert columns <= set(pd.read_csv(twin))
-    if name == "two-labels":
-        before, after = (read(folder / "result.json")["comparisons"] for folder in (old, new))
-        assert keys(before) <= keys(after) and len(before) == len(after)
-
-
-@pytest.mark.parametrize("name", ["rules", "network"])
-def test_rules_gives_the_same_figures(release, name):
-    before, after = (dict(leaves(read(folder / "result.json")["rules"])) for folder in again(release, name))
-    assert before == pytest.approx({path: after[path] for path in before})
+def test_a_stored_review_is_applied_again(within):
+    within(LAST)
+    marks = pd.read_csv("data/review.csv").query("cue == 'ring'").dropna(subset="image")
+    flags = pd.read_csv(again(LAST, "reviewed") / "images.csv").set_index("image")["ring_flag"]
+    assert flags[marks.image].tolist() == marks.has.tolist()
 
 
 @pytest.mark.parametrize("name", ["fast", "klotskinet"])
-def test_an_old_audit_serves_the_commands_that_edit(release, name):
+def test_an_audit_of_the_first_release_serves_the_commands_that_edit(within, name):
+    within("396aa70")
     flags = {"backbone": "backbone", "no_images": True}
     challenged = sidelong.challenge(name, "data/new.csv", model=lambda images: [0.5] * len(images), **flags)
-    cleaned = sidelong.clean(name, "data/new.csv", f"again/clean-{name}", **flags)
+    cleaned = sidelong.clean(name, "data/new.csv", "again", **flags)
     assert [cue.id for cue in challenged.cues] == [cue.id for cue in sidelong.load(name).attributes]
     assert len(pd.read_csv(cleaned.manifest)) == len(pd.read_csv("data/new.csv"))
-    assert all("saved by an earlier sidelong" in " ".join(each.notes) for each in (challenged, cleaned))

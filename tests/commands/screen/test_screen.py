@@ -159,7 +159,7 @@ def test_format_1_opens_as_it_is_documented(tmp_path):
     tiling = {"count": 36, "size": 64, "overlap": 0.0}
     about = {
         "format": 1,
-        "version": "0.1.0",
+        "version": sidelong.__version__,
         "sha256": hashlib.sha256(arrays).hexdigest(),
         "source": "scans",
         "method": "fast",
