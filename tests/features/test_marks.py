@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from sidelong.features.marks import FALSE_FLAGS, KINDS, find_marks
-from sidelong.features.marks.finder import WEIGHTS
+from sidelong.features.marks import DETECTORS, FALSE_FLAGS, KINDS, find_marks
 from sidelong.synthetic.cues import plant
 from sidelong.synthetic.phantoms import phantom
 
@@ -132,5 +131,10 @@ def test_a_blank_image_of_any_shape_has_no_mark(long, short, channels, level, up
 
 
 def test_the_weights_are_small_and_each_kind_has_a_bound():
-    assert WEIGHTS.stat().st_size < 1_000_000
+    assert all(each.weights.stat().st_size < 1_000_000 for each in DETECTORS.values())
     assert all(0 <= FALSE_FLAGS[kind][0] < FALSE_FLAGS[kind][1] < 0.1 for kind in KINDS)
+
+
+def test_the_detector_of_recipe_two_is_the_one_that_saved_audits_were_made_with():
+    """Other weights or thresholds would flag other images in a screen. They need a new recipe."""
+    assert DETECTORS[2].digest == "0b2994039acf73f1"

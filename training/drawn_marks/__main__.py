@@ -1,6 +1,6 @@
 """Train the detector of drawn marks, and write its weights into the package.
 
-    PYTHONPATH=training:benchmarks python -m drawn_marks --data DATA --work FOLDER
+    PYTHONPATH=training:benchmarks python -m drawn_marks --data DATA --work FOLDER --out WEIGHTS
 
 Each round draws fresh crops and trains on all so far. A run that is stopped resumes from its last round.
 """
@@ -19,8 +19,7 @@ from drawn_marks.backgrounds import backgrounds, traps
 from drawn_marks.canvas import CELLS, SIDE, UNSURE
 from drawn_marks.crops import crops
 from drawn_marks.optimiser import Optimiser
-from sidelong.features.marks.finder import WEIGHTS
-from sidelong.features.marks.segmenter import Segmenter, planes
+from sidelong.features.segmenter import Segmenter, planes
 
 _BATCH, _RATE = 48, 6e-3
 
@@ -96,7 +95,7 @@ def main():
     parser.add_argument("--crops", type=int, default=12_000, help="drawn in each round")
     parser.add_argument("--steps", type=int, default=1600, help="in each round")
     parser.add_argument("--stop-after", type=int, help="stop when this many rounds are done")
-    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
 

@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageOps
 from traits import SHARED, training_files
 
-from sidelong.features.marks.segmenter import CELL, planes, working_shape
+from sidelong.features.segmenter import CELL, planes, working_shape
 from sidelong.synthetic.phantoms import phantom
 
 # Dermoscopy images that bear a ruler, ink or text, each with the part that is free of them (left, top, right

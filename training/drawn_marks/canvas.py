@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 from sidelong.features.marks import KINDS
-from sidelong.features.marks.segmenter import CELL
+from sidelong.features.segmenter import CELL
 
 SIDE = 96  # of a crop at the network's working scale; all lengths here are in those pixels
 CELLS = SIDE // CELL

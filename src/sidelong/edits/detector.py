@@ -36,7 +36,7 @@ class Detector:
                 cue = scoring.cues_without_masks(self.saved, describe_held(self.describer, pixels))[self.at]
             scores, boxes = cue.scores, cue.boxes
         elif self.cue.conditions:
-            measures = Measures.of([measure(pixels)])
+            measures = Measures.of([measure(pixels, self.saved.features.recipe)])
             scores = conditions.margins(self.cue.conditions, measures)
             boxes = conditions.boxes(self.cue.conditions, measures)
         else:

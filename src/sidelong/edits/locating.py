@@ -9,8 +9,7 @@ from scipy import ndimage, special
 from sidelong.edits.detector import Detector
 from sidelong.edits.filling import filled
 from sidelong.edits.pixels import levels, reduced, resized_mask
-from sidelong.features.marks import KINDS, THRESHOLDS
-from sidelong.features.marks.finder import log_odds
+from sidelong.features.marks import KINDS, THRESHOLDS, log_odds
 from sidelong.io.sample import Box
 
 _EIGHT_WAYS = np.ones((3, 3), bool)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidelong.features.marks import KINDS, Marks, find_marks
+from sidelong.features.marks import DETECTORS, KINDS, Marks
 from sidelong.features.properties import FINGERPRINT, PROPERTIES, measure_properties
 
 BOXED = (*KINDS, *PROPERTIES)
@@ -38,9 +38,9 @@ class Measures:
         return np.hstack([np.zeros_like(self.shapes), self.shapes[:, ::-1]])
 
 
-def measure(pixels: np.ndarray) -> dict[str, np.ndarray]:
+def measure(pixels: np.ndarray, recipe: int = max(DETECTORS)) -> dict[str, np.ndarray]:
     """One image's entry in the cache."""
-    marks, properties = find_marks(pixels), measure_properties(pixels)
+    marks, properties = DETECTORS[recipe].find(pixels), measure_properties(pixels)
     values = dict(zip(FINGERPRINT, properties.fingerprint, strict=True))
     values |= zip(BOXED, (*marks.scores, *properties.scores), strict=True)
     return {

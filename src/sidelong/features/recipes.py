@@ -6,6 +6,7 @@ would give the same pixels other features goes into a new one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,8 +29,8 @@ def _thumbnail(pixels: np.ndarray) -> dict[str, np.ndarray]:
 
 
 RECIPES = {
-    1: Recipe(texture.NAMES, texture.describe, _thumbnail, tiles=1),
-    2: Recipe(texture.NAMES, texture.describe, _thumbnail, tiles=1, measure=measures.measure),
+    1: Recipe(texture.NAMES, texture.describe, _thumbnail, 1),
+    2: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, partial(measures.measure, recipe=2)),
 }
 LATEST = max(RECIPES)
 
