@@ -20,8 +20,8 @@ def listed(root, header, *cells):
     return table(root / "m.csv", f"image,{header}", *rows)
 
 
-def compared(*labels, log=None, scored=False, **options):
-    found = compare(labels, ReadOptions(**options), "m.csv", log or Log(), scored=scored)
+def compared(*labels, log=None, **options):
+    found = compare(labels, ReadOptions(**options), "m.csv", log or Log())
     return {(each.positive, each.negative): each.y.tolist() for each in found}
 
 
@@ -100,20 +100,10 @@ def test_the_diseased_class_is_positive(pair):
     assert "the names say" in log.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("pair", "why"), [("left right", "alphabet"), ("2 10", "higher number"), ("F M", "by custom")]
-)
+@pytest.mark.parametrize(("pair", "why"), [("left right", "alphabet"), ("2 10", "higher number")])
 def test_otherwise_a_note_says_how_it_was_chosen(pair, why):
     assert list(compared(*pair.split(), log=(log := Log()))) == [tuple(pair.split()[::-1])]
     assert why in log.notes[0]
-
-
-def test_predictions_keep_the_released_positive_class():
-    assert list(compared("melanoma", "nevus", log=(log := Log()), scored=True)) == [("nevus", "melanoma")]
-    assert "--positive melanoma" in log.warnings[0]
-    compared("benign", "malignant", log=(log := Log()), scored=True)
-    compared("melanoma", "nevus", log=log, scored=True, positive="nevus")
-    assert not log.warnings
 
 
 def test_three_to_ten_classes_need_no_flag():

@@ -19,11 +19,6 @@ _LEAST_OVERLAP = 2.0  # squared label residuals; what four images of each class 
 _NEGLIGIBLE = 0.6  # an AUC whose whole interval lies under this gives a model little to gain
 _PLAINLY = 0.55  # an AUC whose whole interval lies over this needs explaining if no test passed
 _FIGURES = re.compile(r" \(AUC [\d.]+, 95% interval [\d.]+ to [\d.]+\)")
-_OWN_WINDOWS = (
-    " But each DICOM file is shown by its own window, and a window chosen from a file's own pixels carries "
-    "the lesion into the background. Run again with one --window for all: if the bias goes, the windows "
-    "made it."
-)
 
 
 @dataclass(frozen=True)
@@ -88,14 +83,12 @@ def decide(case: Case, analysis: Analysis, most_auc: float, blocked: str | None 
     kind = kind_of(analysis, ruled_out, most_auc)
     if kind == "found":
         known = [cue.known for cue in analysis.cues if cue.known]
-        proven = any(each.nature == "artefact" for each in known)
         detail = (
             "The effect is real but too small to matter for most models."
             if auc.high < _NEGLIGIBLE and not known
             else "A model trained on these images can use this as a shortcut."
         )
-        caution = _OWN_WINDOWS if case.dataset.own_windows and not proven else ""
-        return Verdict(kind, f"Bias found: {positive} can be {question} ({figures}).", detail + caution)
+        return Verdict(kind, f"Bias found: {positive} can be {question} ({figures}).", detail)
     if kind == "not_found" and ruled_out:
         return Verdict(
             kind,

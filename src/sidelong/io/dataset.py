@@ -1,5 +1,6 @@
 """A dataset as the readers hand it over."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,8 +52,21 @@ class Dataset:
     comparisons: list[Comparison]  # empty for unlabelled data
     scale: dict[str, list[float]] = field(default_factory=dict)  # the intensity scale, as JSON
     default_adjust: tuple[str, ...] = ()  # metadata to adjust for unless told otherwise
-    own_windows: bool = False  # DICOM files are shown by windows that differ from file to file
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # decisions and warnings, as sentences
     warnings: list[str] = field(default_factory=list)  # those of the notes that tell of a fault
     manifest: Manifest | None = None  # None for a folder
+
+
+def train_and_test(splits: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Which images are for training, and which for testing or, failing that, for validation.
+
+    `dev` is for validation, unless nothing else is for training, as in a clinical development set.
+    """
+
+    def among(*words: str) -> np.ndarray:
+        return np.array([split.startswith(words) for split in splits], bool)
+
+    train, test = among("train", "learn"), among("test", "hold", "held", "external", "eval")
+    train = train if train.any() else among("dev")
+    return train, test if test.any() else among("val", "dev", "tun") & ~train

@@ -82,12 +82,6 @@ def _ends_by_file(items: list[Item]) -> dict[str, tuple[float, float]]:
     return found
 
 
-def own_windows(items: Sequence[Item]) -> bool:
-    """Whether DICOM files are shown by windows that differ from file to file."""
-    windows = {item.header.own_window for item in items if isinstance(item.header, DicomHeader)}
-    return len(windows - {""}) > 1
-
-
 def _count_down(items: Sequence[Item], known: Scale) -> Scale:
     """Tell inverted DICOM samples which value is black. BitsStored often claims bits that no file uses."""
     inverted = [item for item in items if isinstance(item.header, DicomHeader) and item.header.counts_down]

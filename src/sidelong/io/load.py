@@ -40,19 +40,19 @@ def load_dataset(
     *,
     labelled: bool = True,
     scale: Scale | None = None,
-    scored: bool = False,
     thinning: Thinning | None = None,
 ) -> Dataset:
     """Read the headers of a manifest's or folder's images, and say what is to be compared.
 
     Unless `labelled`, labels are optional and nothing is compared. `scale` is an earlier `Dataset.scale`.
-    `scored` says that a model's predictions go with the labels, so the positive class must not change.
     """
-    log, scale = Log(), dict(scale or {})
+    log, is_new, scale = Log(), scale is None, dict(scale or {})
     listing = shaped_listing(source, options, log, needs_labels=labelled, thinning=thinning)
-    items = _items(listing, options, scale, log, labelled=labelled)
+    items = _items(listing, options, scale, log, labelled=labelled, is_new=is_new)
+    if labelled and log.obstacle:
+        raise InputError(log.obstacle)
     items = _usable(slide_regions.cut(items, options, scale, log), listing, log)
-    comparisons = _comparisons(items, listing, options, log, scored=scored) if labelled else []
+    comparisons = _comparisons(items, listing, options, log) if labelled else []
     if thinning:
         items, comparisons = _thinned(*_compared_only(items, comparisons, log), listing, thinning, log)
     return _assembled(items, listing, comparisons, scale, log)
@@ -62,7 +62,7 @@ def preview_dataset(source: Any, options: ReadOptions) -> Preview:
     """As `load_dataset`, but where the labels give no comparison, the reason is returned and not raised."""
     log, scale = Log(), Scale()
     listing = shaped_listing(source, options, log, needs_labels=False)
-    whole = _items(listing, options, scale, log, labelled=True)
+    whole = _items(listing, options, scale, log, labelled=True, is_new=True)
     items = _usable(slide_regions.cut(whole, options, scale, log), listing, log)
     try:
         comparisons, obstacle = _comparisons(items, listing, options, log), ""
@@ -72,11 +72,13 @@ def preview_dataset(source: Any, options: ReadOptions) -> Preview:
     return Preview(_assembled(items, listing, comparisons, scale, log), obstacle, uncut)
 
 
-def _items(listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, labelled: bool) -> list[Item]:
+def _items(
+    listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, labelled: bool, is_new: bool
+) -> list[Item]:
     """Every sample that can be read, with its lesion and its label."""
     if options.window:
         scale["window"] = list(options.window)
-    items = _usable(expand(listing, options, scale, log), listing, log)
+    items = _usable(expand(listing, options, scale, log, is_new=is_new), listing, log)
     named = bool(roles.label_columns(listing, options)) or any(item.label for item in items)
     derived = labelled and not named and not options.label_from
     drawn = Path(listing.regions.table.name) if listing.regions else options.annotations
@@ -88,7 +90,7 @@ def _items(listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, la
         items = attach_masks(items, listing, options.categories, log)
         derived = derived and listing.is_folder and any(item.lesion for item in items)
     items = _usable(items, listing, log)
-    items = _usable(check_masks(items, log, has_categories=bool(options.categories)), listing, log)
+    items = _usable(check_masks(items, log, options.categories), listing, log)
     if options.label_from == "mask" or (derived and not drawn):
         items = label_by_masks(items, listing, log)
     return items
@@ -120,7 +122,6 @@ def _assembled(
         comparisons=comparisons,
         scale=scale,
         default_adjust=(SLICE_POSITION,) if any(item.position is not None for item in items) else (),
-        own_windows=intensity.own_windows(items),
         skipped=log.skipped + log.unused,
         notes=log.notes,
         warnings=log.warnings,
@@ -144,9 +145,7 @@ def _usable(items: list[Item], listing: Listing, log: Log) -> list[Item]:
     )
 
 
-def _comparisons(
-    items: list[Item], listing: Listing, options: ReadOptions, log: Log, *, scored: bool = False
-) -> list[Comparison]:
+def _comparisons(items: list[Item], listing: Listing, options: ReadOptions, log: Log) -> list[Comparison]:
     columns = roles.label_columns(listing, options)
     if not columns and not any(item.label for item in items):
         raise no_labels(listing)
@@ -162,7 +161,7 @@ def _comparisons(
                 raise InputError(
                     f"No image of {clipped(file.label)} can be used. {clipped(file.image)}: {file.reason}."
                 )
-        return labels.compare(given, options, listing.table.name, log, scored=scored)
+        return labels.compare(given, options, listing.table.name, log)
     cells = {name: listing.cells(name, [item.entry for item in items]) for name in columns}
     cells = {name: labels.unified(labels.without_rounding(own)) for name, own in cells.items()}
     comparisons = labels.compare_columns(cells, options, log)

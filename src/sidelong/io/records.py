@@ -81,9 +81,8 @@ class Listing:
         data = self.table.data.take(pa.array([entry.row for entry in self.entries], pa.int64()))
         for row, entry in enumerate(self.entries):
             entry.row = row
-        for name, cells in columns.items():
-            if self.table.find(name) is None:
-                data = data.append_column(name, cells)
+        new = {name: cells for name, cells in columns.items() if self.table.find(name) is None}
+        data = pa.table([*data.columns, *new.values()], [*data.column_names, *new])
         self.table = replace(self.table, data=data)
 
     def cells(self, column: str, entries: list[Entry] | None = None) -> list[str]:
@@ -124,6 +123,7 @@ class Log:
     warnings: list[str] = field(default_factory=list)  # the notes that tell of a fault
     skipped: list[Skipped] = field(default_factory=list)
     unused: list[Skipped] = field(default_factory=list)  # files that were never meant as images
+    obstacle: str = ""  # a warning that stops an audit, though not an inspection
 
     def note(self, sentence: str) -> None:
         if legible(sentence) not in self.notes:

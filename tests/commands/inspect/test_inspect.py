@@ -67,13 +67,13 @@ def test_a_slide_is_shown_whole_with_its_annotations(tmp_path):
 
 def test_what_would_stop_or_spoil_an_audit_is_listed_and_not_raised(tmp_path):
     tree(tmp_path, "train/a/p1_1.png", "test/b/p1_2.png", "train/<b>c/p2_1.png")
-    picture(tmp_path / "train/a/p1_1_mask.png", ~region())
+    picture(tmp_path / "train/a/p1_1_mask.png", ~region((0, 0, 9, 9)))
     picture(tmp_path / "test/b/p1_2.png", np.zeros((9, 9), np.uint8))
     result = sidelong.inspect(tmp_path, group_from="p[0-9]")
     for words in (
         "Too few patients",
         "more than one split: 1 patient (p1)",
-        "inverted",
+        "covers 97%",
         "flat shade: test/b/p1_2.png",
     ):
         assert words in " ".join(result.problems)

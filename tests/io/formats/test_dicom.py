@@ -150,6 +150,7 @@ def test_acquisition_tags_are_metadata_and_identifying_ones_never(tmp_path):
     assert dataset.groups == ["007", "7", "007", "b/3.dcm"]
     row = dataset.metadata.to_pylist()[0]
     assert [row[name] for name in acquired] == ["Acme", "room 2", "0.5", "PA", "3"]
+    assert row["Institution"] == "institution 1"
     assert not any(value in repr((row, dataset)) for value in private.values())
     manifest = table(tmp_path / "m.csv", "image,label,group", ("a/0.dcm", "a", "x"), ("b/1.dcm", "b", "y"))
     assert load(manifest).groups == ["x", "y"]

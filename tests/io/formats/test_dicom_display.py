@@ -137,12 +137,3 @@ def test_overlay_planes_are_counted_by_class_and_not_drawn(tmp_path):
     dataset = load(tmp_path)
     assert "overlay plane is stored in 1 DICOM file (ill/1.dcm). By class: ill (1)." in dataset.warnings[0]
     assert np.array_equal(shades(dataset.samples[0]), GREY)
-
-
-def test_windows_that_differ_from_file_to_file_are_known(tmp_path):
-    for name in "ab":
-        dicom(tmp_path / f"{name}.dcm", DEEP, **WHOLE)
-    assert not load(tmp_path, labelled=False).own_windows
-    dicom(tmp_path / "c.dcm", DEEP, WindowCenter=900, WindowWidth=1000)
-    assert load(tmp_path, labelled=False).own_windows
-    assert not load(tmp_path, labelled=False, window=(0, 4095)).own_windows

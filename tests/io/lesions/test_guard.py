@@ -71,11 +71,10 @@ def test_a_lesion_between_the_slices_taken_is_no_fault(tmp_path):
     assert not one(*files, slices=2).warnings
 
 
-def test_shapes_mostly_outside_and_inverted_masks(tmp_path):
+def test_shapes_mostly_outside(tmp_path):
     image = picture(tmp_path / "a.png")
     path = annotate("coco box", tmp_path, {"a.png": (WIDTH, HEIGHT, [("x", (56, 10, 90, 30))])})
     assert "mostly outside their image in" in one(image, annotations=path).warnings[0]
-    assert "inverted" in one(image, picture(tmp_path / "m.png", ~region())).warnings[0]
 
 
 def test_past_its_budget_the_guard_says_how_many_it_checked(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from saving import annotate, load, made, one, said, table, tree
+from saving import annotate, load, made, one, table, tree
 
 from sidelong.errors import InputError
 
@@ -78,12 +78,6 @@ def test_a_known_format_that_is_not_read_is_named_with_its_export(root, name, ex
 def test_a_flag_that_matches_nothing_is_warned_of(root, source, options):
     [warning] = load(root / source, **options).warnings
     assert f"--{next(iter(options))}".replace("_", "-") in warning
-
-
-def test_names_that_seem_to_begin_with_the_patient_are_pointed_out(tmp_path):
-    tree(tmp_path, *(f"{n % 2}/{n // 2:05}_{n}.png" for n in range(20)))
-    assert "--group-from '^[^_]+'" in said(load(tmp_path))
-    assert len(set(load(tmp_path, group_from="^[^_]+").groups)) == 10
 
 
 def test_a_manifests_unused_masks_are_named(tmp_path):

@@ -11,7 +11,7 @@ from sidelong.io.thinning import Thinning
 
 def opened(source: Any, options: AuditOptions) -> Dataset:
     thinning = Thinning(options.sample, options.per_patient, options.seed)
-    dataset = load_dataset(source, options, scored=options.predictions is not None, thinning=thinning)
+    dataset = load_dataset(source, options, thinning=thinning)
     adjusted_columns(dataset, options.adjust)
     named_columns(dataset, options.balance, "balance")
     return dataset

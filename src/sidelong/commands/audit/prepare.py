@@ -13,13 +13,11 @@ from sidelong.features.described import Described, Extractor
 from sidelong.features.describer import Job
 from sidelong.hiding.case import Case
 from sidelong.hiding.matching import hide_lesions, likely_tiled, tiled_for_masks
-from sidelong.io.dataset import Comparison, Dataset, Skipped
+from sidelong.io.dataset import Comparison, Dataset, Skipped, train_and_test
 from sidelong.stats.study import FEWEST_PATIENTS, Study
 from sidelong.wording import count, some
 
 _ALL_PICTURED = 1_500  # up to so many images, a report shows most
-_TRAINING = ("train", "learn", "dev")
-_TESTING = (("test", "hold", "held", "external", "eval"), ("val",))  # the first kind that occurs
 
 
 @dataclass(frozen=True)
@@ -164,10 +162,8 @@ def _held_out(dataset: Dataset, rows: np.ndarray, study: Study) -> tuple[np.ndar
     if dataset.splits is None:
         return None, []
     splits = [dataset.splits[row] for row in rows]
-    train = np.array([split.startswith(_TRAINING) for split in splits], bool)
-    tests = (np.array([split.startswith(words) for split in splits], bool) for words in _TESTING)
-    test = next((test for test in tests if test.any()), None)
-    if test is None or not train.any():
+    train, test = train_and_test(splits)
+    if not (train.any() and test.any()):
         return None, [
             f"The splits ({some(sorted(set(splits)))}) name no train and test, so no AUC is given for them."
         ]

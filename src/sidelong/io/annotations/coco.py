@@ -40,8 +40,12 @@ def _id(value: object) -> str:
 
 def _shapes(annotation: dict[str, Any], drawing: Drawing) -> list[Polygon] | list[Runs]:
     outline = annotation.get("segmentation")
-    if isinstance(outline, dict):
-        return [_runs(outline, drawing)]
+    parts = outline if isinstance(outline, list) else [outline]
+    if encoded := [part for part in parts if isinstance(part, dict)]:
+        runs = (_runs(each, drawing) for each in encoded if each.get("counts"))
+        if marked := [each for each in runs if each.area()]:
+            return marked
+        outline = []
     if outline and not isinstance(outline[0], list):  # one polygon, not wrapped in a list
         outline = [outline]
     if polygons := [polygon for ring in outline or [] if (polygon := Polygon.of(ring)).area()]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidelong.errors import UnreadableError
+from sidelong.io import limits
 from sidelong.io.annotations.shapes import Runs
 from sidelong.io.formats.file_sample import Header
 
@@ -41,7 +42,8 @@ class Code:
         return f"as pairs of {pairs}, {'along the rows' if self.by_rows else 'down the columns'}{advice}"
 
     def shape(self, numbers: np.ndarray, image: Header) -> Runs:
-        edges, size = self._edges(numbers), image.width * image.height
+        limits.check_size(image.width, image.height)
+        edges, size = self.edges(numbers), image.width * image.height
         if edges[-1] > size:
             raise UnreadableError(f"the runs go past the image's {image.width} × {image.height} pixels")
         lengths = np.diff(edges, prepend=0, append=size)
@@ -53,7 +55,7 @@ class Code:
             np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(image.height, image.width)
         )
 
-    def _edges(self, numbers: np.ndarray) -> np.ndarray:
+    def edges(self, numbers: np.ndarray) -> np.ndarray:
         """Where each run starts and stops, counted from 0."""
         if self.is_relative:
             return np.cumsum(numbers)
@@ -62,5 +64,5 @@ class Code:
 
     def _joined(self, numbers: np.ndarray, line: int) -> int:
         """How many runs have their middle beside another run, one line further on."""
-        edges = self._edges(numbers)
+        edges = self.edges(numbers)
         return int((np.searchsorted(edges, (edges[::2] + edges[1::2]) // 2 + line, "right") % 2).sum())

@@ -120,10 +120,16 @@ class Runs:
 
     def paint(self, region: np.ndarray, view: View) -> None:
         x0, y0, x1, y1 = map(round, view)
-        whole = (
+        region |= resized(self._whole()[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], *region.shape)
+
+    def scaled(self, height: int, width: int) -> "Runs":
+        is_same = (height, width) == (self.height, self.width)
+        return self if is_same else Runs.of(resized(self._whole(), height, width))
+
+    def _whole(self) -> np.ndarray:
+        return (
             np.repeat(np.arange(len(self.lengths)) % 2 == 1, self.lengths).reshape(self.width, self.height).T
         )
-        region |= resized(whole[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], *region.shape)
 
 
 Shape = Polygon | Runs

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,8 @@ from sidelong.io.annotations import run_lengths
 from sidelong.io.annotations.drawings import Drawing, coordinate, stated_size
 from sidelong.io.annotations.shapes import Polygon
 from sidelong.io.formats.file_sample import Header
-from sidelong.io.records import Entry, Log, Regions
+from sidelong.io.records import Listing, Log, Regions
+from sidelong.io.sources import region_columns
 from sidelong.wording import some
 
 _NOTHING = re.compile(r"|-1(\.0)?|\[\s*\]|na|n/a|nan|none|null|-", re.IGNORECASE)
@@ -19,10 +22,12 @@ _NUMBER = re.compile(r"[^\s,;()\[\]]+")
 _FIELD = re.compile(r"""['"](\w+)['"]: *([^\s,]+)""")  # of a box written as {'x': 7, ...}
 _SLACK = 1.02  # by which a box may overshoot its picture
 
+Row = tuple[str, int]  # an image's name, and one of its rows
 
-def read(regions: Regions, entries: Sequence[Entry], log: Log) -> list[Drawing]:
+
+def read(regions: Regions, listing: Listing, log: Log) -> list[Drawing]:
     """A drawing for each image that has rows. Rows with no region say that it has no lesion."""
-    table, columns = regions.table, regions.columns
+    table, columns, entries = regions.table, regions.columns, listing.entries
     cells = list(zip(*(table.text(name).fill_null("").to_pylist() for name in columns.columns), strict=True))
     names = table.text(columns.category).to_pylist() if columns.category else [None] * len(cells)
     headers = {entry.name: entry.header for entry in entries if entry.header and entry.name in regions.rows}
@@ -40,22 +45,23 @@ def read(regions: Regions, entries: Sequence[Entry], log: Log) -> list[Drawing]:
         except UnreadableError as error:
             drawings[name].problem = f"in row {row + 1}, {error}"
 
+    stated, frame = _stated_sizes(list(numbers), regions, listing)
     if columns.form == "runs":
-        code = run_lengths.Code.of(
-            [(each, headers[name]) for (name, _), each in numbers.items()], regions.run_order
-        )
+        drawn_on = _canvases(numbers, headers, stated, regions)
+        code = run_lengths.Code.of([(each, drawn_on[at]) for at, each in numbers.items()], regions.run_order)
         log.note(f"The run lengths in {table.name} were read {code}.")
         for (name, row), each in numbers.items():
             try:
-                drawings[name].add(names[row], code.shape(each, headers[name]))
+                runs = code.shape(each, drawn_on[name, row]).scaled(headers[name].height, headers[name].width)
+                drawings[name].add(names[row], runs)
             except UnreadableError as error:
                 drawings[name].problem = f"in row {row + 1}, {error}"
     elif numbers:
         owners = [owner for owner, each in numbers.items() for _ in range(len(each) // 4)]
         boxes = np.concatenate(list(numbers.values())).reshape(-1, 4)
-        corners = _corners(
-            boxes, [headers[name] for name, _ in owners], [row for _, row in owners], regions, log
-        )
+        sizes = np.array([(headers[name].width, headers[name].height) * 2 for name, _ in owners], float)
+        frames = np.array([stated.get(at, tuple(own[:2])) * 2 for at, own in zip(owners, sizes, strict=True)])
+        corners = _corners(boxes, sizes, frames, frame, regions, log)
         for (name, row), box in zip(owners, corners.tolist(), strict=True):
             drawings[name].add(names[row], Polygon.box(*box))
     return list(drawings.values())
@@ -78,13 +84,15 @@ def _numbers(cells: Sequence[str], form: str) -> np.ndarray:
 
 
 def _corners(
-    boxes: np.ndarray, headers: list[Header], rows: list[int], regions: Regions, log: Log
+    boxes: np.ndarray, sizes: np.ndarray, frames: np.ndarray, frame: Sequence[str], regions: Regions, log: Log
 ) -> np.ndarray:
-    """Each box as x0, y0, x1, y1 in its image's pixels. One reading holds for the whole table."""
+    """Each box as x0, y0, x1, y1 in its image's pixels. One reading holds for the whole table.
+
+    `sizes` are the images' and `frames` the stated ones, from the columns `frame`; each twice in a row.
+    """
     columns, name = regions.columns, regions.table.name
-    sizes = np.array([(header.width, header.height) * 2 for header in headers], float)
     are_shares = bool(boxes.max() <= 1)
-    frames = np.ones_like(sizes) if are_shares else _stated(rows, sizes, regions)
+    frames = np.ones_like(sizes) if are_shares else frames
     form = _form_of_cells(boxes, frames, regions) if columns.form == "cell" else columns.form
     start, rest = boxes[:, :2], boxes[:, 2:]
     start = start - rest / 2 if form == "centre" else start
@@ -98,26 +106,46 @@ def _corners(
             "fit the images as they are, so the larger sizes" if fit_images else "were scaled from the sizes"
         )
         verb = " were ignored" if fit_images else ""
-        log.note(f"The boxes in {name} {reading} in {some(map(repr, columns.frame))}{verb}.")
+        log.note(f"The boxes in {name} {reading} in {some(map(repr, frame))}{verb}.")
     if (outside := _outside(corners, frames)) > max(2, len(boxes) / 5):
         raise InputError(
             f"{outside:,} of the {len(boxes):,} boxes in {name} reach beyond their images. If they were "
-            "drawn on larger pictures, give their size in the columns image_width and image_height."
+            "drawn on larger pictures, give their size in the columns image_width and image_height, of that "
+            "table or of one given to --metadata."
         )
     return corners * sizes / frames
 
 
-def _stated(rows: list[int], sizes: np.ndarray, regions: Regions) -> np.ndarray:
-    """The size of the picture that each box was drawn on, where the table states one."""
-    frames = sizes.copy()
-    if regions.columns.frame:
-        widths, heights = (regions.table.text(name).to_pylist() for name in regions.columns.frame)
-        for at, row in enumerate(rows):
-            try:
-                frames[at] = (stated_size(widths[row], heights[row]) or tuple(sizes[at, :2])) * 2
-            except UnreadableError:
-                continue
-    return frames
+def _stated_sizes(
+    marked: list[Row], regions: Regions, listing: Listing
+) -> tuple[dict[Row, tuple[int, int]], tuple[str, ...]]:
+    """The width and height that regions were drawn on, and their columns: in any of the dataset's tables."""
+    if frame := regions.columns.frame:
+        table, rows = regions.table, [row for _, row in marked]
+    else:
+        table, own = listing.table, {entry.name: entry.row for entry in listing.entries}
+        frame, rows = region_columns.frame_in(table, listing.roles), [own[name] for name, _ in marked]
+    sizes, cells = {}, list(zip(*(table.text(name).to_pylist() for name in frame), strict=True))
+    for at, row in zip(marked, rows, strict=True) if frame else ():
+        with suppress(UnreadableError):
+            if size := stated_size(*cells[row]):
+                sizes[at] = size
+    return sizes, frame
+
+
+def _canvases(
+    numbers: dict[Row, np.ndarray],
+    headers: dict[str, Header],
+    stated: dict[Row, tuple[int, int]],
+    regions: Regions,
+) -> dict[Row, Header]:
+    """What run lengths were counted over: the stated sizes, unless they are larger and no run needs that."""
+    own = {at: headers[at[0]] for at in numbers}
+    code = run_lengths.Code.of([(each, own[at]) for at, each in numbers.items()], regions.run_order)
+    pixels = {at: own[at].width * own[at].height for at in stated}
+    if all(code.edges(numbers[at])[-1] <= pixels[at] <= w * h for at, (w, h) in stated.items()):
+        return own
+    return own | {at: replace(own[at], width=w, height=h) for at, (w, h) in stated.items()}
 
 
 def _form_of_cells(boxes: np.ndarray, frames: np.ndarray, regions: Regions) -> str:

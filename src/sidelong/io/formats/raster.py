@@ -1,6 +1,7 @@
 """PNG, JPEG, BMP, WebP and the other everyday formats."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from io import SEEK_END, BytesIO
 from pathlib import Path
@@ -14,6 +15,7 @@ from sidelong.errors import UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.pixels import upright, without_alpha
+from sidelong.wording import legible
 
 # Pillow warns from 89 million pixels on. `limits.check_size` decides here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -52,6 +54,7 @@ def header_of(file: BinaryIO) -> Header:
         height=height,
         depth="float" if image.mode == "F" else "integer" if deep else None,
         orientation=orientation,
+        tags=camera_tags(image.getexif() if "exif" in image.info else {}),
     )
 
 
@@ -87,6 +90,13 @@ def orientation_of(image: Image.Image) -> int:
     # Asked for EXIF that its header lacks, a PNG would decode itself in search of it.
     code = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else 1
     return int(code) if code and code in range(1, 9) else 1
+
+
+def camera_tags(exif: Mapping[int, object]) -> dict[str, str]:
+    """What made the picture."""
+    cells = {name: exif.get(ExifTags.Base[name]) for name in ("Make", "Model", "Software")}
+    texts = {name: cell.strip("\0 ")[:64] for name, cell in cells.items() if isinstance(cell, str)}
+    return {f"exif_{name.lower()}": legible(text) for name, text in texts.items() if text}
 
 
 def _check_complete(image: Image.Image, file: BinaryIO) -> None:

@@ -20,10 +20,8 @@ _MOST_COMPARISONS, _MOST_UNASKED = 100, 10
 Findings = dict[str, list[str]]  # each label with the findings that it lists
 
 
-def compare(
-    labels: Sequence[str], options: ReadOptions, source: str, log: Log, *, scored: bool = False
-) -> list[Comparison]:
-    """The comparisons of one column of labels. `scored` says that a model's predictions go with them."""
+def compare(labels: Sequence[str], options: ReadOptions, source: str, log: Log) -> list[Comparison]:
+    """The comparisons of one column of labels."""
     findings = spelling.findings(labels)
     if not findings:
         raise InputError(f"The labels of {source} are all blank. Fill them in, or name another --label.")
@@ -43,7 +41,7 @@ def compare(
         )
         raise InputError(f"{source} has only one class, {tally(labels)}. An audit compares two.{advice}")
     if not positive and not negative:
-        positive, negative = _evident(findings, options.one_vs_rest, log, scored=scored)
+        positive, negative = _evident(findings, options.one_vs_rest, log)
     if (positive or negative) and not options.one_vs_rest:
         return [_one(positive, negative, findings, labels, log)]
     classes = positive or _classes(findings)
@@ -83,11 +81,11 @@ def compare_columns(columns: dict[str, list[str]], options: ReadOptions, log: Lo
     return comparisons
 
 
-def _evident(findings: Findings, each: bool, log: Log, *, scored: bool) -> tuple[list[str], list[str]]:
+def _evident(findings: Findings, each: bool, log: Log) -> tuple[list[str], list[str]]:
     """The positive and negative labels, where they make just one question. `each` is --one-vs-rest."""
     pair = sorted(findings) if len(findings) == 2 else _classes(findings)
     if len(pair) == 2 and (not each or sorted(findings) == _classes(findings)):
-        negative, positive = negative_and_positive(pair, log, scored=scored)
+        negative, positive = negative_and_positive(pair, log)
         return [positive], [negative]
     if NO_LESION in findings and not each:
         return [label for label in findings if label != NO_LESION], [NO_LESION]

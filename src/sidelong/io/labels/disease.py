@@ -36,7 +36,7 @@ _MEANINGS = {
     ],
     _Meaning.HARMLESS: [
         _words("benign|low (grade|risk)|lgg|na?ev(us|i)|nv|moles?|bkl|keratosis|fibroadenoma|mild"),
-        "others?|rest|stroma",
+        "others?|rest|stroma|benign.*|low(er)?( .*)?",
     ],
     _Meaning.GRAVE: [
         ".*(malig|cancer|carcinoma|melanoma|sarcoma|blastoma|lymphoma|leuka?emia|metasta).*",
@@ -51,40 +51,20 @@ _MEANINGS = {
     ],
 }
 
-# The order of version 0.1, by which a model's scores may have been saved.
-_FIRST_NEGATIVE = [
-    re.compile(r"normal|healthy|controls?|neg(ative)?|no?|false|f|absent|none|background|-"),
-    re.compile(r"(no|non|not|without)[ _-].*|non.*|un(infected|affected).*|.*[ _-](negative|free)"),
-    re.compile(r"(normal|healthy|control)[ _-].*"),
-    re.compile(r"benign.*|low.*|lgg"),
-]
-_FIRST_POSITIVE = re.compile(
-    r"malig.*|m|abnormal|pos(itive)?|y(es)?|true|t|present|tumou?r|cancer|disease.*|\+"
-)
 
-
-def negative_and_positive(pair: Iterable[str], log: Log, *, scored: bool) -> tuple[str, str]:
-    """Order two labels, and say why. Where they are `scored` by a model, the released order stays."""
-    negative, positive = sorted(pair, key=_first_order)
+def negative_and_positive(pair: Iterable[str], log: Log) -> tuple[str, str]:
+    """Order two labels, and say why."""
+    negative, positive = sorted(pair, key=lambda label: (number(label) or 0, label.casefold()))
     event = event_among([negative, positive])
     gap = _meaning(positive) - _meaning(negative) or (event == positive) - (event == negative)
-    if gap < 0 and scored:
-        log.warn(
-            f"The predictions are read as the probability of {positive}, as they always were, though "
-            f"{negative} seems to be the disease. Confirm that with --positive {positive}, or give "
-            f"--positive {negative} if the scores are for that."
-        )
-        return negative, positive
     if gap < 0:
         negative, positive = positive, negative
     if gap:
         why = "the names say that it has the disease or finding"
     elif number(positive) is not None and number(negative) is not None:
         why = "it is the higher number"
-    elif _first_order(positive)[:2] == _first_order(negative)[:2]:
-        why = "it comes later in the alphabet; the names do not say which is the disease"
     else:
-        why = "it is so by custom; the names do not say which is the disease"
+        why = "it comes later in the alphabet; the names do not say which is the disease"
     log.note(
         f"{clipped(positive)} is taken as the positive class, since {why}. --positive chooses the other."
     )
@@ -96,9 +76,3 @@ def _meaning(label: str) -> _Meaning:
     name = " ".join(re.findall(r"[^\W_]+", parted)) or parted
     fitting = (said for said, patterns in _MEANINGS.items() if re.fullmatch("|".join(patterns), name))
     return next(fitting, _Meaning.NOTHING)
-
-
-def _first_order(label: str) -> tuple[int, float, str]:
-    text = label.casefold()
-    ranks = (rank for rank, words in enumerate(_FIRST_NEGATIVE) if words.fullmatch(text))
-    return next(ranks, len(_FIRST_NEGATIVE)) + bool(_FIRST_POSITIVE.fullmatch(text)), number(label) or 0, text

@@ -55,13 +55,17 @@ def choices(
         chosen = [label for label in own if key(label.name) in names or (in_rgb and label.value in numbers)]
         background = next((each.colour for each in own if key(each.name) in _BACKGROUNDS), paints.background)
         background = None if background == colours.BLACK else background
-        if background and paints.seen and not asked:
-            log.note(f"In the colour masks, {colours.spelt(background)} is taken for the background.")
+        if background and (paints.seen or paints.surround) and not asked:
+            shade = background[0] if len(set(background)) == 1 else colours.spelt(background)
+            log.note(
+                f"In the masks, {shade} is taken for the background. --categories names the lesion's values."
+            )
         return Choice(
             names=(*map(str, names), *painted),
             values=(*values, *(label.value for label in chosen)),
             colours=(*given, *(label.colour for label in chosen)),
             background=background,
+            black_marks=background is not None and background == paints.surround,
         )
 
     return {folder: choice(own) for folder, own in maps.items()}

@@ -29,7 +29,7 @@ def attach_annotations(
 ) -> list[Item]:
     """Returns the samples whose annotations can be read. With `label`, each is labelled by its categories."""
     if listing.regions:
-        drawings, strays = table.read(listing.regions, listing.entries, log), list[Drawing]()
+        drawings, strays = table.read(listing.regions, listing, log), list[Drawing]()
         matched = {drawing.stated: [drawing] for drawing in drawings}
     else:
         drawings = read_all(path.expanduser())

@@ -13,6 +13,7 @@ from sidelong.errors import UnreadableError
 from sidelong.io.formats.dicom.images import DicomHeader
 from sidelong.io.lesions.fingerprint import remembered_of
 from sidelong.io.lesions.glance import Glance, shape_of
+from sidelong.io.lesions.masks import colours
 from sidelong.io.lesions.masks.union import Union
 from sidelong.io.records import Item, Log
 from sidelong.progress import track
@@ -41,7 +42,7 @@ class _Finding(NamedTuple):
     problem: str = ""  # why the image or its mask cannot be read
 
 
-def check_masks(items: list[Item], log: Log, *, has_categories: bool) -> list[Item]:
+def check_masks(items: list[Item], log: Log, categories: Sequence[str]) -> list[Item]:
     """Warn of masks that cannot be on their lesion. Returns the samples, less any that are unreadable."""
     files = _files(items)
     if not files:
@@ -62,9 +63,7 @@ def check_masks(items: list[Item], log: Log, *, has_categories: bool) -> list[It
     marked = defaultdict(list)
     for own, found in pairs:
         marked[own[0].label].append(found.is_marked)
-    expected = {
-        label for label, own in marked.items() if label and np.mean(own) >= 0.8 and not has_categories
-    }
+    expected = {label for label, own in marked.items() if label and np.mean(own) >= 0.8 and not categories}
     for own, found in pairs:
         faults[found.fault or ("empty" if not found.is_marked and own[0].label in expected else "")].append(
             own[0].entry.name
@@ -75,14 +74,8 @@ def check_masks(items: list[Item], log: Log, *, has_categories: bool) -> list[It
                 f"For {count(len(names), 'image')}{of_sample}, the mask {description}: {some(names)}. "
                 "A lesion in view can pass for a bias, so correct those masks or leave the images out."
             )
-    if pairs and not any(found.is_marked for _, found in pairs):
-        flag = ", and --categories" if has_categories else ""
-        log.warn(f"Every mask{of_sample} is empty. Check the masks{flag}.")
-    elif pairs and (covered := np.median([found.covered for _, found in pairs])) > _MOST_COVERED:
-        log.warn(
-            f"The typical mask covers {covered:.0%} of its image. Are the masks inverted? If the lesion is "
-            "black, give --categories 0."
-        )
+    if pairs:
+        _check_extent(pairs, categories, of_sample, log)
 
     broken = {
         item.entry.name: (item.entry, found.problem)
@@ -93,6 +86,39 @@ def check_masks(items: list[Item], log: Log, *, has_categories: bool) -> list[It
     for entry, reason in broken.values():
         log.skip(entry, reason)
     return [item for item in items if item.entry.name not in broken]
+
+
+def _check_extent(
+    pairs: list[tuple[list[Item], _Finding]], categories: Sequence[str], of_sample: str, log: Log
+) -> None:
+    """Masks that mark nothing, or nearly everything, are told of with the values that they hold."""
+    is_empty = not any(found.is_marked for _, found in pairs)
+    covered = np.median([found.covered for _, found in pairs])
+    if not is_empty and covered <= _MOST_COVERED:
+        return
+    values = colours.held(
+        [mask for own, _ in pairs if not own[0].sample.region for mask in own[0].entry.masks]
+    )
+    holding = f" The masks hold {values}." if values else ""
+    if not is_empty:
+        advice = " If one of those is the background, give all the others to --categories." * bool(values)
+        log.warn(f"The typical mask covers {covered:.0%} of its image.{holding}{advice}")
+    elif categories and values:
+        asked = {value for own, _ in pairs for part in _parts(own[0]) for value in _asked_of(part)}
+        is_named = any(each.isalpha() for each in "".join(categories))
+        meant = f", which stands for {some(map(str, sorted(asked)))}" if asked and is_named else ""
+        warning = (
+            f"Every mask{of_sample} is empty under --categories {','.join(categories)}{meant}.{holding} Give "
+            "the lesion's own values to --categories, or leave it out."
+        )
+        log.warn(warning)
+        log.obstacle = "" if of_sample else warning
+    else:
+        log.warn(f"Every mask{of_sample} is empty.{holding}")
+
+
+def _asked_of(lesion: object) -> tuple[int, ...]:
+    return getattr(getattr(lesion, "choice", None), "values", ())
 
 
 def _files(items: Sequence[Item]) -> list[list[Item]]:

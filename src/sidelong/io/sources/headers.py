@@ -39,4 +39,7 @@ def probe_all(listing: Listing, log: Log) -> None:
             facts["file_kilobytes"] = f"{kilobytes:.1f}"
         for name, value in facts.items():
             columns[name][index] = value
+    if named := columns.pop("InstitutionName", None):
+        numbers = {name: f"institution {at}" for at, name in enumerate(dict.fromkeys(filter(None, named)), 1)}
+        columns["Institution"] = [name and numbers[name] for name in named]
     listing.add_columns({name: pa.array(cells, pa.string()) for name, cells in columns.items()})

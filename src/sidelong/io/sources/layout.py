@@ -17,7 +17,7 @@ _MASK_FOLDER = re.compile(
 )
 _BOTH = re.compile(rf"(?:.*[ _-])?(?:{_IMAGES})[ _-]*(?:and|with|&|\+)[ _-]*\w+", re.IGNORECASE)
 _SPLIT = re.compile(
-    r"(train|training|trainval|val|valid|validation|test|testing|holdout)"
+    r"(train|training|trainval|val|valid|validation|dev|development|tune|tuning|test|testing|holdout)"
     r"(?:[ _-]?(?:set|data|dataset)|20\d\d)?",
     re.IGNORECASE,
 )

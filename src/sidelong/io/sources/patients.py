@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from sidelong.errors import InputError
+from sidelong.io.formats.bundles.members import member
+from sidelong.io.formats.detect import stem
 from sidelong.io.formats.dicom.images import DicomHeader
 from sidelong.io.labels import unified
 from sidelong.io.options import ReadOptions
-from sidelong.io.records import Item, Listing, Log
+from sidelong.io.records import Entry, Item, Listing, Log
 from sidelong.io.sources import layout, roles
 from sidelong.io.tables.missing import is_missing
 from sidelong.wording import clipped, count
@@ -20,7 +22,22 @@ _PATIENT_COLUMNS = (
 )
 _NARROWER_COLUMNS = ("case", "study id", "exam id", "lesion id", "slide id")
 _PLACEHOLDER = re.compile(r"|anon(?:ymous|ymi[sz]ed)?|none|removed|redacted", re.I)
-_FEWEST_BEGINNINGS, _MOST_ARMS = 10, 4
+_MOST_ARMS = 4
+# The endings by which tools name what they made from one picture, clip, volume or slide.
+_PART = (
+    r"aug(?:mented|mentation)?|[hv]?flip(?:ped)?(?:[ _-]?(?:[hv]|lr|ud|horizontal|vertical))?|mirror(?:ed)?"
+    r"|rot(?:ated?|ation)?|zoom(?:ed)?|shear(?:ed)?|shift(?:ed)?|crop(?:ped)?|copy"
+    r"|slice|frame|patch|tile|left|right|cc|mlo|[xyz](?=[ _-]?\d)"
+)
+_UNSURE = 10  # a scheme that needs so many sources is tried only where no other fits
+# Naming schemes whose first group is the source, each with the fewest sources that show it to be in use.
+_SCHEMES = {
+    re.compile(r"(.+?)(?:_[a-z]{3,4})?\.rf\.[0-9a-z]{20,}.*"): 1,  # Roboflow
+    re.compile(r".*?_original_(.+)\.\w{3,4}_[0-9a-f-]{36}"): 1,  # Augmentor
+    re.compile(r"(?:.*[ _-])?((?:patient|person|subject|sub|video|clip)[ _-]?\d+)(?:[ _.-].*)?"): 3,
+    re.compile(rf"(.*?\d.*?)(?:[ _.-]+(?:{_PART})(?:[ _-]*(?:\d+|\(\d+\)))*)+"): 3,
+    re.compile(r"([^_]*\d)_.+"): _UNSURE,  # 00000506_028
+}
 
 
 def from_paths(listing: Listing, rule: str, log: Log) -> None:
@@ -95,28 +112,51 @@ def _named(patient: str) -> str:
 
 
 def of_samples(items: Sequence[Item], log: Log) -> list[str]:
-    """Each sample's group: the one given, else DICOM's PatientID, else its folder, study or file."""
+    """Each sample's group: the one given, else DICOM's PatientID, else its folder, study, source or file."""
     known = [item.entry.group or _named(item.header.patient) or item.entry.folder for item in items]
     known = [group or visit for group, visit in zip(known, _visits(items), strict=True)]
+    sources = _sources([item.entry for item, group in zip(items, known, strict=True) if not group], log)
+    known = [group or sources.get(item.entry.name, "") for item, group in zip(items, known, strict=True)]
     alone = {item.entry.name for item, group in zip(items, known, strict=True) if not group}
     if alone and any(known):
         log.warn(f"No patient is known for {count(len(alone), 'file')}; each counts as its own patient.")
     elif alone:
         log.note(
             "No patients are known, so each file counts as its own. If a patient has several, "
-            "say so with --group or --group-from, or chance may pass for bias." + _shared_beginnings(alone)
+            "say so with --group or --group-from, or chance may pass for bias."
         )
     known = unified(known, by=str.casefold)
     return [group or item.entry.name for item, group in zip(items, known, strict=True)]
 
 
-def _shared_beginnings(names: set[str]) -> str:
-    """Advice for files such as 00000506_028.png and 00000506_029.png."""
-    starts = Counter(re.split(r"[/\\]", name)[-1].partition("_")[0] for name in sorted(names))
-    shared = [start for start, files in starts.items() if files > 1 and re.search(r"\d$", start)]
-    if len(shared) < _FEWEST_BEGINNINGS:
-        return ""
-    return f" Several names begin {shared[0]}_: if that is a patient, give --group-from '^[^_]+'."
+def _sources(entries: list[Entry], log: Log) -> dict[str, str]:
+    """By a file's name, what it was made from, where the names show that several files have one source."""
+    own = {entry.name: entry for entry in entries if not member(entry.path)}
+    stems = {name: stem(entry.parts[-1]).casefold() for name, entry in own.items()}
+    is_local = len(set(stems.values())) < len(stems)  # each folder counts from 1 again
+    found = {name: "/".join([*own[name].parts[:-1] * is_local, ""]) for name in own}
+    bases, example, labels = stems, "", {entry.label for entry in entries}
+    for scheme, fewest in _SCHEMES.items():
+        tried = {
+            name: match[1] if (match := scheme.fullmatch(base)) else base for name, base in bases.items()
+        }
+        merged = Counter(source for source, _ in {(found[n] + tried[n], bases[n]) for n in own})
+        shared = {source for source, files in merged.items() if files > 1}
+        are_classes = len({(own[name].label, tried[name]) for name in own}) == len(labels) > 1
+        if len(shared) >= fewest and not are_classes and (fewest < _UNSURE or not example):
+            example = example or next(
+                n for n in own if found[n] + tried[n] in shared and tried[n] != bases[n]
+            )
+            bases = tried
+    if not example:
+        return {}
+    found = {name: folder + bases[name] for name, folder in found.items()}
+    log.note(
+        f"No patients are named, but the names of {count(len(found), 'file')} show "
+        f"{count(len(set(found.values())), 'source')}, as {clipped(example)} does {clipped(found[example])}. "
+        "Each counts as a patient. --group or --group-from names others."
+    )
+    return found
 
 
 def _visits(items: Sequence[Item]) -> list[str]:

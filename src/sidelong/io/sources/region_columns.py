@@ -1,7 +1,7 @@
 """Which columns of a table hold boxes or run lengths."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from sidelong.errors import InputError
 from sidelong.io.options import ReadOptions
@@ -25,7 +25,12 @@ _BOXES = {
     "centre": [f"{centre} {size}" for centre in _CENTRES for size in _SIZES],
     "size": [f"{start} {size}" for start in _STARTS for size in _SIZES],
 }
-_FRAMES = ("imagewidth imageheight", "imgwidth imgheight", "width height")
+_WHOSE = ("original", "orig", "originalimage", "source", "raw", "image", "img")
+_FRAMES = (  # the width and height of the picture that a region was drawn on
+    *(f"{of}{size.replace(' ', ' ' + of)}" for of in _WHOSE for size in _SIZES),
+    *(f"{size.replace(' ', of + ' ')}{of}" for of in _WHOSE for size in _SIZES),
+    *("width height", "columns rows", "cols rows", "dim1 dim0", "w h"),
+)
 _CATEGORIES = (
     "classname",
     "category",
@@ -84,10 +89,15 @@ def find(table: Table, asked: str | None = None) -> RegionColumns | None:
     return None
 
 
+def frame_in(table: Table, but: Container[str]) -> tuple[str, ...]:
+    """The columns that give each picture's width and height, if there are any."""
+    return _first(_FRAMES, {_plain(name): name for name in table.data.column_names if name not in but})
+
+
 def _described(form: str, columns: tuple[str, ...], table: Table) -> RegionColumns:
     others = {_plain(name): name for name in table.data.column_names if name not in columns}
     category = _first(_CATEGORIES, others)
-    return RegionColumns(form, columns, _first(_FRAMES, others), category[0] if category else None)
+    return RegionColumns(form, columns, frame_in(table, columns), category[0] if category else None)
 
 
 def _first(spellings: Sequence[str], plain: dict[str, str]) -> tuple[str, ...]:

@@ -77,6 +77,22 @@ def window_of(dataset: Dataset) -> str:
     return f"{float(centre)} {float(width)}" if centre is not None and float(width or 0) > 0 else ""
 
 
+def window_ends(dataset: Dataset) -> tuple[float, float]:
+    """The rescaled values between which the file's own window or lookup table runs."""
+    source = of_frame(dataset, 0, "FrameVOILUTSequence")
+    if source.get("VOILUTSequence"):
+        length, start, _ = source.VOILUTSequence[0].LUTDescriptor
+        start = _word(start, _is_signed(of_frame(dataset, 0, "PixelValueTransformationSequence"), dataset))
+        return start, start + (length % 65_536 or 65_536)
+    centre, width = float(first(source.WindowCenter)), float(first(source.WindowWidth))
+    return centre - width / 2, centre + width / 2
+
+
+def _is_signed(rescale: Dataset, dataset: Dataset) -> bool:
+    """Whether rescaled values can be negative."""
+    return "BitsStored" not in dataset or bool(_rescaled(np.array(ends(dataset)), rescale, dataset).min() < 0)
+
+
 def _word(value: int | bytes, signed: bool) -> int:
     """A 16-bit attribute whose sign follows the pixels', whichever of US and SS it was saved as."""
     bits = int.from_bytes(value, "little") if isinstance(value, bytes) else value % 65_536
@@ -94,8 +110,7 @@ def _rescaled(stored: np.ndarray, source: Dataset, dataset: Dataset) -> np.ndarr
 def _windowed(values: np.ndarray, source: Dataset, dataset: Dataset, rescale: Dataset) -> np.ndarray:
     """Black as 0 and white as 1. pydicom's own windowing cannot read a functional group."""
     if source.get("VOILUTSequence"):
-        signed = "BitsStored" not in dataset or _rescaled(np.array(ends(dataset)), rescale, dataset).min() < 0
-        shades, white = _looked_up(values, source.VOILUTSequence[0], dataset, bool(signed))
+        shades, white = _looked_up(values, source.VOILUTSequence[0], dataset, _is_signed(rescale, dataset))
         return shades / white
     centre, width = float(first(source.WindowCenter)), float(first(source.WindowWidth))
     function = str(source.get("VOILUTFunction") or "LINEAR").upper()

@@ -1,5 +1,6 @@
 """DICOM images, as a viewer shows them."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,16 +26,25 @@ from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.geometry import Plane
 from sidelong.io.formats.pixels import scaled, without_alpha
 
-# The only attributes that become metadata. None of them identifies a person or gives a date.
+# The only attributes that become metadata. None identifies a person or gives a date, and the
+# institutions' names are replaced by numbers.
 TAGS = (
     *("Modality", "Manufacturer", "ManufacturerModelName", "StationName", "PhotometricInterpretation"),
     *("BitsStored", "PixelSpacing", "ImagerPixelSpacing", "SliceThickness", "WindowCenter", "WindowWidth"),
     *("ViewPosition", "ImageLaterality", "PatientPosition", "BodyPartExamined"),
     *("KVP", "Exposure", "ExposureTime", "XRayTubeCurrent", "ConvolutionKernel"),
     *("MagneticFieldStrength", "RepetitionTime", "EchoTime"),
+    *("ImageType", "PresentationIntentType", "BurnedInAnnotation", "LossyImageCompression"),
+    *("InstitutionName", "SoftwareVersions"),
 )
 _DISPLAY_VERSION = 2  # raise it when the same file starts to be shown otherwise
 _NEARLY_SQUARE = 0.02
+# What a scanner files beside its slices, by the words of its ImageType or SeriesDescription.
+_ASIDES = {
+    "localizer": r"locali[sz]er|scout|topogram|surview|scanogram|\bsurvey\b|\b3 ?pl(ane)? loc\b",
+    "dose or protocol page": r"dose ?(report|info|record|summary)|patient protocol|csa report|\bprot\b",
+    "screen capture": r"screen ?(save|shot|capture)",
+}
 _GREY = ("MONOCHROME1", "MONOCHROME2")
 _COLOUR = ("RGB", "PALETTE COLOR", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")
 
@@ -47,6 +57,9 @@ class DicomHeader(Header):
     space: str  # the frame of reference that its planes are in
     planes: tuple[Plane, ...]  # one for each frame, or none
     own_window: str  # as `display.window_of`
+    window: tuple[float, float] | None  # the values that it shows as black and white
+    aside: str  # what it is, if it only accompanies a scan
+    is_grey: bool
     deep_grey: bool
     counts_down: bool  # deep unsigned values that are inverted without a window
     has_overlay: bool
@@ -54,7 +67,7 @@ class DicomHeader(Header):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DicomSample(FileSample):
-    given: tuple[float, float] | None = None  # the user's window, which replaces the file's
+    given: tuple[float, float] | None = None  # the user's or the dataset's window, in place of the file's
     top: int | None = None  # as in `display.grey`
     grid: tuple[int, int] | None = None  # as `Header.grid`
     stretch: tuple[int, int] | None = None  # then the height and width that make its pixels square
@@ -117,10 +130,21 @@ def probe(path: Path) -> DicomHeader:
         space=str(dataset.get("FrameOfReferenceUID") or ""),
         planes=tuple(planes) if len(planes) == frames else (),
         own_window=window,
+        window=display.window_ends(dataset) if window else None,
+        aside=_aside(dataset, tags),
+        is_grey=grey,
         deep_grey=deep_grey,
         counts_down=depth == "integer" and display.is_inverted(dataset) and not display.ends(dataset)[0],
         has_overlay=any((group, 0x0010) in dataset for group in range(0x6000, 0x6020, 2)),
     )
+
+
+def _aside(dataset: Dataset, tags: dict[str, str]) -> str:
+    if tags["PresentationIntentType"] == "FOR PROCESSING":
+        return "unprocessed copy"
+    described = _text(dataset, "SeriesDescription") if tags["Modality"] in ("CT", "MR", "PT") else ""
+    words = re.sub(r"[\W_]+", " ", f"{tags['ImageType']} {described}".lower())
+    return next((what for what, pattern in _ASIDES.items() if re.search(pattern, words)), "")
 
 
 def _square(dataset: Dataset) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidelong.errors import UnreadableError
+from sidelong.io.formats.pixels import without_alpha
 from sidelong.io.lesions.masks.label_maps import Colour
 
 _JPEG_DRIFT = 48  # how far compression may move each part of a colour
@@ -19,11 +20,17 @@ class Choice:
     values: tuple[int, ...] = ()
     colours: tuple[Colour, ...] = ()
     background: Colour | None = None  # besides black
+    black_marks: bool = False  # the background surrounds all else, so black is a mark
 
 
 def foreground(pixels: np.ndarray, choice: Choice, *, lossy: bool = False) -> np.ndarray:
     """The marked region of a (height, width, channels) mask, which is grey or RGB, then perhaps alpha."""
     is_colour = pixels.shape[2] >= 3
+    if choice.black_marks and choice.background and not choice.names:
+        apart = np.abs(without_alpha(pixels) - np.array(choice.background, np.float32)).max(axis=2)
+        if apart.min() <= _JPEG_DRIFT * lossy:  # a mask without that background is read as any other
+            is_soft = lossy or _has_soft_edges(apart.clip(0, 255).astype(np.uint8))
+            return apart > (min(apart.max() / 2, 64) if is_soft else 0)
     level = (
         np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
         if is_colour

@@ -102,6 +102,8 @@ def _palette_foreground(image: Image.Image, choice: Choice) -> np.ndarray:
             indices, [n for n, colour in enumerate(palette) if colour in choice.colours] or choice.values
         )
     colours = np.asarray(image.convert("RGBA"))
+    if choice.black_marks:
+        return foreground(colours, choice)
     if choice.background in palette:
         return (colours[..., :3] != choice.background).any(axis=2) & colours[..., :3].any(axis=2)
     for blank in (colours[..., 3] == 0, colours[..., :3].max(axis=2) == 0):
