@@ -12,9 +12,8 @@ import numpy as np
 from harness import BREAST, header, row
 
 from sidelong.errors import UnreadableError
-from sidelong.io.lesions.evidence import winner
-from sidelong.io.lesions.glance import Glance
-from sidelong.io.lesions.masks.foreground import check_is_mask
+from sidelong.io.lesions.foreground import check_is_mask
+from sidelong.io.lesions.placing import Glance, winner
 from sidelong.io.load import preview_dataset
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Item

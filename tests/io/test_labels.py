@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from saving import load, said, table, tree
 
 from sidelong.errors import InputError
-from sidelong.io.labels import compare, spelling
+from sidelong.io.labels import compare, findings_of
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Log
 
@@ -147,13 +147,13 @@ def test_several_findings_in_a_cell(both):
 
 def test_a_comma_within_a_name_parts_nothing():
     labels = ["carcinoma, invasive", "carcinoma, in situ", "carcinoma"]
-    assert spelling.findings(labels) == {label: [label] for label in labels}
+    assert findings_of(labels) == {label: [label] for label in labels}
 
 
 @settings(derandomize=True, max_examples=50, database=None)
 @given(st.lists(st.sampled_from(["mass", "lung, left", "Crohn's", "3"]), min_size=1, unique=True))
 def test_a_list_in_a_cell_gives_its_items(items):
-    assert spelling.findings([str(items)]) == {str(items): items}
+    assert findings_of([str(items)]) == {str(items): items}
 
 
 def test_a_value_that_matches_no_cell_is_warned_of(root):

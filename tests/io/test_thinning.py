@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
-from sidelong.io.sources import headers, listing
+from sidelong.io.sources import listing
+from sidelong.io.sources.listing import probe_all
 from sidelong.io.thinning import Thinning
 
 
@@ -31,7 +32,7 @@ def test_files_outside_the_sample_are_not_opened_where_the_manifest_names_the_pa
     table = table.assign(group=np.arange(80) // 4) if grouped else table
     opened = []
     monkeypatch.setattr(
-        listing, "probe_all", lambda own, log: opened.append(len(own.entries)) or headers.probe_all(own, log)
+        listing, "probe_all", lambda own, log: opened.append(len(own.entries)) or probe_all(own, log)
     )
     dataset = load_dataset(table, ReadOptions(root=phantoms.parent), thinning=Thinning(20, 2))
     assert len(dataset.samples) == len(dataset.comparisons[0].y) == 20 and opened == [20 if grouped else 80]

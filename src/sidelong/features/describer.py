@@ -26,7 +26,7 @@ from sidelong.features.marks import DETECTORS
 from sidelong.features.network.weights import weights_stamp
 from sidelong.features.previews import Previews
 from sidelong.features.workers import ready_torch
-from sidelong.io.lesions.fingerprint import remembered_of
+from sidelong.io.lesions.picture_masks import remembered_of
 from sidelong.io.sample import Lesion, Sample
 
 if TYPE_CHECKING:

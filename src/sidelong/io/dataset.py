@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from sidelong.io.sample import Lesion, Sample
 
+FILE_FACTS = ("file_format", "file_width", "file_height", "file_kilobytes")  # metadata read from the files
+
 
 @dataclass(frozen=True)
 class Skipped:

@@ -12,12 +12,11 @@ import numpy as np
 from sidelong.errors import UnreadableError
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.dicom.datasets import read_frame
-from sidelong.io.formats.dicom.display import padding
-from sidelong.io.formats.dicom.images import DicomHeader, DicomSample
+from sidelong.io.formats.dicom.images import DicomHeader, DicomSample, padding_of
 from sidelong.io.formats.file_sample import FileSample
 from sidelong.io.formats.pixels import resized
+from sidelong.io.frames import spread
 from sidelong.io.records import Item, Log, Scale
-from sidelong.io.sampling.frames import spread
 from sidelong.progress import track
 
 _MOST_FILES, _FEWEST_FILES, _PIXEL_BUDGET = 256, 12, 100_000_000
@@ -101,7 +100,7 @@ def _count_down(items: Sequence[Item], known: Scale) -> Scale:
 def _highest_stored(item: Item) -> float:
     with suppress(UnreadableError), reading():  # the audit lists it when it gets there
         stored, dataset = read_frame(item.sample.path, item.sample.frame)
-        hidden = padding(stored, dataset)
+        hidden = padding_of(stored, dataset)
         if item.lesion is not None:
             hidden |= resized(item.lesion.raster(*item.shape), *stored.shape)
         return 0 if hidden.all() else float(np.quantile(stored[~hidden], 1 - _TAIL, method="nearest"))

@@ -9,18 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from sidelong.errors import InputError
-from sidelong.io import intensity, labels
+from sidelong.io import intensity, labels, slide_regions
 from sidelong.io.dataset import Comparison, Dataset
-from sidelong.io.lesions.attach import attach_masks
+from sidelong.io.frames import expand
+from sidelong.io.lesions.attach import attach_masks, label_by_masks, note_missing_masks
 from sidelong.io.lesions.drawn import attach_annotations
 from sidelong.io.lesions.guard import check_masks
-from sidelong.io.lesions.labelling import label_by_masks, note_missing_masks
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Item, Listing, Log, Scale
-from sidelong.io.sampling import slide_regions
-from sidelong.io.sampling.frames import expand
-from sidelong.io.sources import patients, roles
+from sidelong.io.sources import roles
 from sidelong.io.sources.listing import no_labels, shaped_listing
+from sidelong.io.sources.roles import patients_of
 from sidelong.io.thinning import Thinning
 from sidelong.wording import clipped, count, tally
 
@@ -116,7 +115,7 @@ def _assembled(
         samples=list(samples),
         lesions=[item.lesion for item in items],
         labels=[item.label for item in items],
-        groups=patients.of_samples(items, log),
+        groups=patients_of(items, log),
         splits=[item.entry.split for item in items] if any(item.entry.split for item in items) else None,
         metadata=_metadata(items, listing),
         comparisons=comparisons,
@@ -193,7 +192,7 @@ def _compared_only(
 def _thinned(
     items: list[Item], comparisons: list[Comparison], listing: Listing, thinning: Thinning, log: Log
 ) -> tuple[list[Item], list[Comparison]]:
-    groups = patients.of_samples(items, Log())
+    groups = patients_of(items, Log())
     if listing.passed_over and len(items) <= len(
         listing.entries
     ):  # thinned already, and no file held several

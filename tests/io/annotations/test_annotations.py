@@ -29,7 +29,7 @@ from saving import (
 )
 
 from sidelong.errors import InputError
-from sidelong.io.annotations import coco
+from sidelong.io.annotations.json_formats import read_coco
 from sidelong.io.annotations.shapes import Polygon, Shapes
 
 OTHER = (40, 30, 64, 48)
@@ -182,7 +182,7 @@ def test_run_lengths_agree_with_pycocotools(inside, compressed):
         "images": [{"id": 1, "file_name": "a"}],
         "annotations": [{"image_id": 1, "category_id": 1, "segmentation": runs}],
     }
-    [(_, shape)] = coco.read(document, None)[0].shapes
+    [(_, shape)] = read_coco(document, None)[0].shapes
     assert np.array_equal(Shapes((shape,), (0, 0, *inside.shape[::-1])).raster(*inside.shape), inside)
 
 

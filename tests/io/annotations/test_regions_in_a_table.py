@@ -7,7 +7,7 @@ from miniatures import relative_runs
 from saving import load, picture, rasters, region, said, scan, table, tree
 
 from sidelong.errors import InputError
-from sidelong.io.annotations.run_lengths import Code
+from sidelong.io.annotations.table import RunCode
 from sidelong.io.formats.file_sample import Header
 
 BOX = (24, 8, 48, 20)
@@ -54,7 +54,7 @@ def test_every_way_of_writing_a_region_gives_the_same_pixels(tmp_path, header, c
 @given(arrays(bool, (5, 7)).filter(np.any), st.sampled_from(["relative", "columns", "rows"]))
 def test_any_mask_survives_its_run_lengths(inside, form):
     text = relative_runs(inside) if form == "relative" else absolute_runs(inside, "FC"[form == "rows"])
-    shape = Code(form == "relative", form == "rows").shape(
+    shape = RunCode(form == "relative", form == "rows").shape(
         np.array(text.split(), int), Header(format="", width=7, height=5)
     )
     shape.paint(painted := np.zeros_like(inside), (0, 0, 7, 5))

@@ -4,7 +4,7 @@ import tifffile
 from saving import annotate, one, picture, rasters, region, said, scan, shades
 
 from sidelong.io.formats.probe import probe
-from sidelong.io.formats.pyramids import open_pyramid
+from sidelong.io.formats.slide import open_pyramid
 
 PINK, PURPLE = (220, 150, 200), (60, 20, 90)
 

@@ -9,9 +9,9 @@ from saving import annotate, load, made, one, picture, rasters, region, said
 
 from sidelong.errors import InputError
 from sidelong.io import limits
-from sidelong.io.formats.pyramids import open_pyramid
-from sidelong.io.lesions.masks.foreground import Choice
-from sidelong.io.lesions.masks.slide_masks import SlideMask
+from sidelong.io.formats.slide import open_pyramid
+from sidelong.io.lesions.foreground import Choice
+from sidelong.io.lesions.picture_masks import SlideMask
 
 SIDE = 2048
 TUMOUR = (600, 600, 900, 900)

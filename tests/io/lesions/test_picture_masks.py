@@ -18,7 +18,7 @@ from saving import (
 )
 
 from sidelong.errors import InputError
-from sidelong.io.lesions.masks import label_maps
+from sidelong.io.lesions.categories import parse_label_map
 
 MASS, CLIP = region(), region((40, 32, 56, 40))
 COLOURS = {"Mass": (255, 96, 55), "Surgical clip": (51, 221, 255)}
@@ -68,7 +68,7 @@ def test_a_label_map_names_colours_and_the_background(tmp_path, ground, mode, su
 def test_each_tools_label_map(name, colours, stem):
     labels = [(f"{stem}{value}", value, colour) for value, colour in enumerate(colours)]
     lines = [LABEL_MAPS[name](value, label, *colour) for label, value, colour in labels]
-    assert label_maps.parse("\n".join(["name,r,g,b", *lines])) == labels
+    assert parse_label_map("\n".join(["name,r,g,b", *lines])) == labels
 
 
 @pytest.mark.parametrize("ground", [(0, 0, 0), (68, 1, 84), (255, 255, 255)])

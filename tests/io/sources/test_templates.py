@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from saving import by_name, load, said, table, tree
 
 from sidelong.errors import InputError
-from sidelong.io.sources.manifests.paths import Paths
+from sidelong.io.sources.paths import Paths
 
 
 @pytest.fixture

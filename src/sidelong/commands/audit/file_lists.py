@@ -9,9 +9,9 @@ import numpy as np
 from sidelong.copies import Leaks, leak_free_split, units
 from sidelong.cost.remedies import WEIGHTED, Remedies
 from sidelong.hiding.case import Case
+from sidelong.io.dataset import FILE_FACTS
 from sidelong.io.load import SLICE_POSITION
 from sidelong.io.sample import mask_files
-from sidelong.io.sources.headers import FILE_FACTS
 from sidelong.methods.protocol import Cue, cue_ids
 from sidelong.results.file_lists import FileList, Row
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sidelong.commands.clean.copying import Copied, names
-from sidelong.io.dataset import Dataset, Manifest, Skipped
-from sidelong.io.sources.headers import FILE_FACTS
+from sidelong.io.dataset import FILE_FACTS, Dataset, Manifest, Skipped
 from sidelong.io.tables.cells import as_text
 from sidelong.wording import name_key
 

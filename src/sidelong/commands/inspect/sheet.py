@@ -14,9 +14,9 @@ from sidelong.features import regions, tiles
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.io.formats.pixels import resized
 from sidelong.io.formats.slide import SlideSample
+from sidelong.io.frames import spread
 from sidelong.io.load import Preview
 from sidelong.io.records import Item
-from sidelong.io.sampling.frames import spread
 from sidelong.progress import track
 from sidelong.results.inspection import Picture
 from sidelong.wording import some

@@ -1,22 +1,30 @@
-"""Lesions given as polygons and run-length masks.
+"""What every annotation format is read into: drawings made of polygons and run-length masks.
 
 Coordinates are continuous: (0, 0) is the outer corner of the first pixel, and a pixel belongs to a polygon
 if its centre does. So one box covers the same pixels in every annotation format.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sidelong.errors import UnreadableError
+from sidelong.errors import InputError, UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.pixels import resized, upright
 from sidelong.io.sample import Box
+from sidelong.io.tables.numbers import number
+from sidelong.wording import quoted
 
 View = tuple[float, ...]  # x0, y0, x1, y1
 
 _CROSSINGS = 1_000_000  # of edges and rows, worked out at a time
+
+UNNAMED = "lesion"  # the category of a shape that has none
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -176,3 +184,67 @@ def _winding(ring: np.ndarray, height: int, width: int) -> np.ndarray:
         x = xa[edge] + (centres[row] - ya[edge]) / (yb - ya)[edge] * (xb - xa)[edge]
         np.add.at(steps, (row, np.ceil(x - 0.5).clip(0, width).astype(int)), np.where(yb > ya, 1, -1)[edge])
     return steps.cumsum(axis=1, dtype=np.int16)[:, :width]
+
+
+@dataclass
+class Drawing:
+    """All that one file says of one image."""
+
+    source: Path
+    format: str
+    stated: str = ""  # the image's name, as written in the file
+    size: tuple[int, int] | None = None  # the width and height that it was drawn on, if stated
+    shapes: list[tuple[str, Shape]] = field(default_factory=list)  # each with its category
+    as_poses: list[tuple[str, Shape]] = field(default_factory=list)  # the boxes, if its lines may be poses
+    problem: str = ""  # why it cannot be read
+    remark: str = ""  # a choice that was made in reading it, as a sentence for the user
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Whether its file is for this image alone, and so is usually named after it."""
+        return self.format not in ("COCO", "CVAT")
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether its coordinates run from 0 to 1."""
+        return self.format == "YOLO"
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep a fault in one image's shapes from spoiling the other images of its file."""
+        try:
+            with reading(), fields():
+                yield
+        except UnreadableError as error:
+            self.problem = self.problem or str(error)
+
+    def add(self, category: object, shape: Shape) -> None:
+        self.shapes.append((UNNAMED if category in (None, "") else " ".join(str(category).split()), shape))
+
+
+@contextmanager
+def fields() -> Iterator[None]:
+    """Give the reason where a document's entries are not what its format prescribes."""
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise UnreadableError(f"an entry in it lacks the field {quoted(error.args[0])}") from None
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError):
+        raise UnreadableError("an entry in it is malformed; export the annotations again") from None
+
+
+def stated_size(width: object, height: object) -> tuple[int, int] | None:
+    """Tools write 0 or nothing where they do not know."""
+    across, down = (round(coordinate(str(side or "").strip() or 0)) for side in (width, height))
+    return (across, down) if min(across, down) > 0 else None
+
+
+def coordinate(value: object) -> float:
+    """A number, perhaps written as text with a decimal comma."""
+    if value is None or not str(value).strip():
+        raise UnreadableError("a coordinate is missing")
+    if (found := number(str(value))) is None:
+        raise UnreadableError(f"{quoted(value, 40)} is not a number")
+    return found

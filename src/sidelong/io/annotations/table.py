@@ -3,19 +3,20 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from sidelong.errors import InputError, UnreadableError
-from sidelong.io.annotations import run_lengths
-from sidelong.io.annotations.drawings import Drawing, coordinate, stated_size
-from sidelong.io.annotations.shapes import Polygon
+from sidelong.io import limits
+from sidelong.io.annotations.shapes import Drawing, Polygon, Runs, coordinate, stated_size
 from sidelong.io.formats.file_sample import Header
 from sidelong.io.records import Listing, Log, Regions
 from sidelong.io.sources import region_columns
 from sidelong.wording import some
+
+_EVIDENCE = 50  # masks by which the direction is judged
 
 _NOTHING = re.compile(r"|-1(\.0)?|\[\s*\]|na|n/a|nan|none|null|-", re.IGNORECASE)
 _NUMBER = re.compile(r"[^\s,;()\[\]]+")
@@ -23,6 +24,61 @@ _FIELD = re.compile(r"""['"](\w+)['"]: *([^\s,]+)""")  # of a box written as {'x
 _SLACK = 1.02  # by which a box may overshoot its picture
 
 Row = tuple[str, int]  # an image's name, and one of its rows
+
+
+@dataclass(frozen=True)
+class RunCode:
+    """What the pairs of one table mean. The second of each is the run's length."""
+
+    is_relative: bool  # the first is the gap since the last run; otherwise its start, counted from 1
+    by_rows: bool
+    is_assumed: bool = False  # nothing showed the direction
+
+    @classmethod
+    def of(cls, masks: Sequence[tuple[np.ndarray, Header]], order: str | None) -> "RunCode":
+        """Starts always rise, as gaps do not. And a mask holds together only in the right direction."""
+        rising = [(np.diff(each[::2]) >= each[1:-1:2]).all() for each, _ in masks if len(each) > 2]
+        is_relative = 2 * sum(map(int, rising)) < len(rising)
+        if order:
+            return cls(is_relative, order == "rows")
+        down, along = cls(is_relative, False), cls(is_relative, True)
+        oblong = [(each, header) for each, header in masks if header.width != header.height][:_EVIDENCE]
+        joined_down = sum(down._joined(each, header.height) for each, header in oblong)
+        joined_along = sum(along._joined(each, header.width) for each, header in oblong)
+        if joined_down == joined_along:
+            return cls(is_relative, False, is_assumed=True)
+        return down if joined_down > joined_along else along
+
+    def __str__(self) -> str:
+        pairs = "a gap and a length" if self.is_relative else "a start and a length"
+        advice = ", as is usual. If the masks lie mirrored, give --run-order rows" if self.is_assumed else ""
+        return f"as pairs of {pairs}, {'along the rows' if self.by_rows else 'down the columns'}{advice}"
+
+    def shape(self, numbers: np.ndarray, image: Header) -> Runs:
+        limits.check_size(image.width, image.height)
+        edges, size = self.edges(numbers), image.width * image.height
+        if edges[-1] > size:
+            raise UnreadableError(f"the runs go past the image's {image.width} × {image.height} pixels")
+        lengths = np.diff(edges, prepend=0, append=size)
+        if (lengths < 0).any():
+            raise UnreadableError("the runs overlap or are out of order")
+        if not self.by_rows:
+            return Runs(lengths, image.height, image.width)
+        return Runs.of(
+            np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(image.height, image.width)
+        )
+
+    def edges(self, numbers: np.ndarray) -> np.ndarray:
+        """Where each run starts and stops, counted from 0."""
+        if self.is_relative:
+            return np.cumsum(numbers)
+        starts = np.maximum(numbers[::2] - 1, 0)
+        return np.column_stack([starts, starts + numbers[1::2]]).ravel()
+
+    def _joined(self, numbers: np.ndarray, line: int) -> int:
+        """How many runs have their middle beside another run, one line further on."""
+        edges = self.edges(numbers)
+        return int((np.searchsorted(edges, (edges[::2] + edges[1::2]) // 2 + line, "right") % 2).sum())
 
 
 def read(regions: Regions, listing: Listing, log: Log) -> list[Drawing]:
@@ -48,7 +104,7 @@ def read(regions: Regions, listing: Listing, log: Log) -> list[Drawing]:
     stated, frame = _stated_sizes(list(numbers), regions, listing)
     if columns.form == "runs":
         drawn_on = _canvases(numbers, headers, stated, regions)
-        code = run_lengths.Code.of([(each, drawn_on[at]) for at, each in numbers.items()], regions.run_order)
+        code = RunCode.of([(each, drawn_on[at]) for at, each in numbers.items()], regions.run_order)
         log.note(f"The run lengths in {table.name} were read {code}.")
         for (name, row), each in numbers.items():
             try:
@@ -141,7 +197,7 @@ def _canvases(
 ) -> dict[Row, Header]:
     """What run lengths were counted over: the stated sizes, unless they are larger and no run needs that."""
     own = {at: headers[at[0]] for at in numbers}
-    code = run_lengths.Code.of([(each, own[at]) for at, each in numbers.items()], regions.run_order)
+    code = RunCode.of([(each, own[at]) for at, each in numbers.items()], regions.run_order)
     pixels = {at: own[at].width * own[at].height for at in stated}
     if all(code.edges(numbers[at])[-1] <= pixels[at] <= w * h for at, (w, h) in stated.items()):
         return own

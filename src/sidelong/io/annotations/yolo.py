@@ -8,8 +8,7 @@ import numpy as np
 import yaml
 
 from sidelong.errors import UnreadableError
-from sidelong.io.annotations.drawings import Drawing, coordinate
-from sidelong.io.annotations.shapes import Polygon
+from sidelong.io.annotations.shapes import Drawing, Polygon, coordinate
 from sidelong.io.formats.decoding import reading
 
 _POSES = "The YOLO lines were read as poses: each is a box, which is the lesion, and then keypoints."

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from sidelong.io.formats import raster, slide, tiff
-from sidelong.io.formats.bundles import contents
-from sidelong.io.formats.bundles.members import member
+from sidelong.io.formats import arrays, raster, slide, tiff
 from sidelong.io.formats.dicom import images
 from sidelong.io.formats.file_sample import Header
-from sidelong.io.formats.pyramids import reader_for
+from sidelong.io.formats.files import member
+from sidelong.io.formats.slide import reader_for
 from sidelong.io.formats.volumes import slices
 
 _READERS: dict[str, Callable[[Path], Header]] = {
@@ -21,4 +20,4 @@ _READERS: dict[str, Callable[[Path], Header]] = {
 
 
 def probe(path: Path) -> Header:
-    return contents.probe(path) if member(path) else _READERS[reader_for(path)](path)
+    return arrays.probe(path) if member(path) else _READERS[reader_for(path)](path)

@@ -1,6 +1,8 @@
-"""TIFF files: single pictures, stacks of pages, and the levels of a pyramid."""
+"""TIFF files: single pictures, stacks of pages, the levels of a pyramid, and the makers' dialects."""
 
+import html
 import math
+import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +14,6 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
-from sidelong.io.formats import tiff_dialects
 from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.pixels import composite, depth_of, upright, without_alpha
 from sidelong.io.sample import Box
@@ -23,6 +24,22 @@ _COMPOSITE = (
 )
 LARGE = 2048  # pixels along the longer side
 _MOST_TILED = 50_000_000  # pixels; more than any radiograph has
+
+_PER_UNIT = {2: 25_400.0, 3: 10_000.0, 4: 1_000.0, 5: 1.0}  # µm in each ResolutionUnit
+_PER_NAME = {
+    "nm": 1e-3,
+    "µm": 1,
+    "μm": 1,
+    "\\u00B5m": 1,
+    "um": 1,
+    "micron": 1,
+    "microns": 1,
+    "mm": 1e3,
+    "cm": 1e4,
+}
+_COARSEST_MICROSCOPE = 20.0  # µm per pixel; beyond it the tag is a printing default, such as 300 dpi
+_NUMBER = r"\d*\.?\d+(?:[eE][-+]?\d+)?"
+_PHILIPS_SPACING = re.compile(rf'Name="DICOM_PIXEL_SPACING"[^>]*>\s*(?:"|&quot;)({_NUMBER})')
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,7 +74,7 @@ def probe(path: Path) -> TiffHeader:
             limits.check_size(width, height)
             raise UnreadableError("the file is cut short")
         frames = _frames(file)
-        channels = len(frames[0]) * tiff_dialects.own_channels(page)
+        channels = len(frames[0]) * own_channels(page)
         if channels > limits.CHANNELS:
             raise UnreadableError(f"{channels:,} channels is past the limit of {limits.CHANNELS}")
         return TiffHeader(
@@ -72,7 +89,7 @@ def probe(path: Path) -> TiffHeader:
             is_tiled=page.is_tiled,
             is_slide=width * height > (_MOST_TILED if page.is_tiled else limits.PIXELS)
             or (max(width, height) >= LARGE and len(levels(file)) > 1),
-            microns=tiff_dialects.microns(file),
+            microns=microns_of(file),
         )
 
 
@@ -134,7 +151,7 @@ def levels(file: TiffFile) -> list[Level]:
     """The first picture and its reduced copies, largest first."""
     first = _first_page(file)
     width, height = first.imagewidth, first.imagelength
-    if first.is_philips and (spacings := tiff_dialects.philips_spacings(first)):
+    if first.is_philips and (spacings := philips_spacings(first)):
         tiled = (page for page in file.pages[:64] if page.aspage().is_tiled)
         steps = (round(spacing / spacings[0]) for spacing in spacings)
         return [
@@ -159,11 +176,7 @@ def _first_page(file: TiffFile) -> Any:
     if not file.pages:
         raise UnreadableError("it is damaged: it holds no picture")
     page = file.pages.first
-    if (
-        page.samplesperpixel > max(5, tiff_dialects.own_channels(page))
-        or page.imagedepth > 1
-        or page.dtype is None
-    ):
+    if page.samplesperpixel > max(5, own_channels(page)) or page.imagedepth > 1 or page.dtype is None:
         raise UnreadableError("its pages are of a kind that is not supported; save it as OME-TIFF")
     return page
 
@@ -184,9 +197,57 @@ def _frames(file: TiffFile) -> list[list[Any]]:
         raise UnreadableError(f"it has more than the limit of {limits.FRAMES:,} pages")
     # The small levels of a Philips slide may be padded to the size of the first.
     pages = [first] if first.is_philips else [page for page in file.pages if page.shape == first.shape]
-    return [[pages[number] for number in frame] for frame in tiff_dialects.page_order(file, len(pages))]
+    return [[pages[number] for number in frame] for frame in page_order(file, len(pages))]
 
 
 def _orientation(page: Any) -> int:
     code = page.tags.valueof("Orientation", 1)
     return int(code) if code in range(1, 9) else 1
+
+
+def needs_openslide(page: Any) -> bool:
+    """Ventana's and Trestle's tiles overlap, and Leica's and Hamamatsu's first page is not the scan."""
+    return bool(page.is_bif or page.is_scn or page.is_ndpi or page.software.startswith("MedScan"))
+
+
+def microns_of(file: TiffFile) -> float | None:
+    """The width of a pixel. A vendor's own statement comes before the resolution tag, often a default."""
+    page = file.pages.first
+    if page.is_philips and (spacings := philips_spacings(page)):
+        return spacings[0] * 1000
+    if page.is_svs and (
+        stated := re.search(rf"\|\s*MPP\s*=\s*({_NUMBER})", page.description.replace(",", "."))
+    ):
+        return float(stated[1]) or None
+    if page.is_ome and (stated := re.search(rf"PhysicalSizeX=.({_NUMBER})", page.description)):
+        unit = re.search(r"PhysicalSizeXUnit=.([^\"']+)", page.description)
+        name = html.unescape(unit[1]) if unit else "µm"
+        return float(stated[1]) * _PER_NAME.get(name, 0) or None
+    named = _PER_NAME.get(str((file.imagej_metadata or {}).get("unit")))
+    pixels, units = page.tags.valueof("XResolution", (0, 1))
+    size = (named or _PER_UNIT.get(page.resolutionunit, 0)) * units / pixels if pixels else 0
+    return size if 0 < size <= _COARSEST_MICROSCOPE else None
+
+
+def philips_spacings(page: Any) -> list[float]:
+    """Each level's pixel size in mm. Philips pads levels to whole tiles, so their sizes do not tell."""
+    levels = page.description.split('ObjectType="PixelDataRepresentation"')[1:]
+    return [float(found[1]) for text in levels if (found := _PHILIPS_SPACING.search(text))]
+
+
+def page_order(file: TiffFile, pages: int) -> np.ndarray:
+    """The numbers of the full-size pages, with a row for each frame and a column for each channel."""
+    numbers = np.arange(pages)
+    if pages > 1 and (file.is_ome or file.is_imagej or file.is_shaped):
+        series = file.series[0]
+        axes = series.axes.partition("Y")[0]
+        if "C" in axes and (stack := series.shape[: len(axes)]) and math.prod(stack) <= pages:
+            stacked = numbers[: math.prod(stack)].reshape(stack)
+            return np.moveaxis(stacked, axes.index("C"), -1).reshape(-1, stack[axes.index("C")])
+    return numbers[:, None]
+
+
+def own_channels(page: Any) -> int:
+    """How many channels one page holds: several where it is grey, with further samples that are not alpha."""
+    is_stack = page.photometric == PHOTOMETRIC.MINISBLACK and not any(page.extrasamples)
+    return page.samplesperpixel if is_stack else 1

@@ -1,6 +1,6 @@
-"""Giving each sample the lesion that its mask files describe."""
+"""Giving each sample the lesion that its mask files describe, and the label that may follow from it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,18 +17,20 @@ from sidelong.io.formats.dicom.images import DicomHeader
 from sidelong.io.formats.file_sample import Header
 from sidelong.io.formats.probe import probe
 from sidelong.io.formats.volumes.slices import VolumeHeader
-from sidelong.io.lesions import drawn
+from sidelong.io.labels import LESION, NO_LESION
+from sidelong.io.lesions import drawn, picture_masks, volume_masks
 from sidelong.io.lesions.categories import by_file_name, choices
-from sidelong.io.lesions.evidence import settle
-from sidelong.io.lesions.masks import dicom_seg, picture_masks, rtstruct, slide_masks, volume_masks
-from sidelong.io.lesions.masks.dicom_outlines import Outlines, owners
-from sidelong.io.lesions.masks.foreground import Choice
-from sidelong.io.lesions.masks.placing import Placing
+from sidelong.io.lesions.dicom_masks import Outlines, owners, read_segmentation, read_structure_set
+from sidelong.io.lesions.foreground import Choice
+from sidelong.io.lesions.picture_masks import place_on_slide
+from sidelong.io.lesions.placing import Placing, settle
 from sidelong.io.records import Item, Listing, Log
 from sidelong.progress import track
 from sidelong.wording import some
 
 Users = dict[Path, list[Item]]  # the samples of each mask file
+
+_SLIDE_GLANCE = 4096
 
 
 def attach_masks(items: list[Item], listing: Listing, categories: Sequence[str], log: Log) -> list[Item]:
@@ -96,7 +98,7 @@ def _open(path: Path, *, is_slide: bool) -> Header | Outlines:
 def _outlines(path: Path) -> Outlines:
     dataset = datasets.open_dataset(path)
     is_contours = dataset.get("SOPClassUID") == uid.RTStructureSetStorage
-    return (rtstruct if is_contours else dicom_seg).read(path, dataset)
+    return (read_structure_set if is_contours else read_segmentation)(path, dataset)
 
 
 def _found_beside(paths: dict[Path, str], items: list[Item], log: Log) -> list[tuple[Outlines, list[Item]]]:
@@ -163,5 +165,47 @@ def _place(path: Path, mask: Header | Outlines, items: list[Item], choice: Choic
     if isinstance(mask, VolumeHeader):
         return volume_masks.place(path, mask.volume, items, choice, log)
     if is_slide:
-        return slide_masks.place(path, mask, items[0], choice)
-    return picture_masks.place(path, mask, items, choice, log)
+        return place_on_slide(path, mask, items[0], choice)
+    return picture_masks.place_picture(path, mask, items, choice, log)
+
+
+def label_by_masks(items: Sequence[Item], listing: Listing, log: Log) -> list[Item]:
+    """Label each sample by whether its mask is empty. Those with an unreadable mask are skipped."""
+    if all(item.lesion is None for item in items):
+        raise InputError(f"--label-from mask needs masks, and {listing.table.name} has none.")
+    kept, failed = [], set()
+    for item in track(items, "Reading masks", len(items)):
+        item.label = ""
+        try:
+            if item.lesion is not None:
+                item.label = LESION if item.lesion.raster(*_glance(item)).any() else NO_LESION
+        except UnreadableError as error:
+            if item.entry.name not in failed:
+                log.skip(item.entry, error)
+            failed.add(item.entry.name)
+        else:
+            kept.append(item)
+    log.note(f"Labels follow from the masks: {NO_LESION} where the mask is empty, otherwise {LESION}.")
+    if NO_LESION not in {item.label for item in kept} and any(item.lesion is None for item in kept):
+        log.note(f"No mask is empty, so images without a mask are labelled {NO_LESION}.")
+        for item in kept:
+            item.label = item.label or NO_LESION
+    return kept
+
+
+def _glance(item: Item) -> tuple[int, int]:
+    """A size at which to look for a lesion. A whole slide is far too large."""
+    height, width = item.shape
+    step = -(-max(height, width) // _SLIDE_GLANCE) if item.sample.region else 1
+    return -(-height // step), -(-width // step)
+
+
+def note_missing_masks(items: Sequence[Item], log: Log) -> None:
+    """Warn of a class that has masks on only some images: the other lesions stay in view."""
+    masked = Counter(item.label for item in items if item.lesion is not None)
+    for label in sorted(masked)[:20]:
+        if bare := sorted({item.entry.name for item in items if item.lesion is None and item.label == label}):
+            log.warn(
+                f"In {label}, {masked[label]:,} images have a mask and {len(bare):,} have none "
+                f"({some(bare, 2)}). Any lesion in those stays in view."
+            )

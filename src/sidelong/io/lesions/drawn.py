@@ -5,17 +5,13 @@ from pathlib import Path
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.io.annotations import table
-from sidelong.io.annotations.drawings import Drawing
-from sidelong.io.annotations.pairing import match
-from sidelong.io.annotations.read import FORMATS, read_all, read_files
-from sidelong.io.annotations.shapes import Polygon, Shape, Shapes, View
+from sidelong.io.annotations.read import FORMATS, match, read_all, read_files
+from sidelong.io.annotations.shapes import Drawing, Polygon, Shape, Shapes, View
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.tiff import TiffHeader
 from sidelong.io.formats.volumes.slices import VolumeHeader
 from sidelong.io.labels import NO_LESION, key, listed, unified
-from sidelong.io.lesions.evidence import settle
-from sidelong.io.lesions.masks.placing import Doubt, Placing, bounds_doubt, exif_doubt, turns
-from sidelong.io.lesions.masks.union import Union
+from sidelong.io.lesions.placing import Doubt, Placing, Union, bounds_doubt, exif_doubt, settle, turns
 from sidelong.io.records import Entry, Item, Listing, Log
 from sidelong.wording import clipped, count, some, tally
 

@@ -11,10 +11,9 @@ import numpy as np
 from sidelong.cache import Cache
 from sidelong.errors import UnreadableError
 from sidelong.io.formats.dicom.images import DicomHeader
-from sidelong.io.lesions.fingerprint import remembered_of
-from sidelong.io.lesions.glance import Glance, shape_of
-from sidelong.io.lesions.masks import colours
-from sidelong.io.lesions.masks.union import Union
+from sidelong.io.lesions.categories import held_values
+from sidelong.io.lesions.picture_masks import remembered_of
+from sidelong.io.lesions.placing import Glance, Union, shape_of
 from sidelong.io.records import Item, Log
 from sidelong.progress import track
 from sidelong.wording import count, some
@@ -96,7 +95,7 @@ def _check_extent(
     covered = np.median([found.covered for _, found in pairs])
     if not is_empty and covered <= _MOST_COVERED:
         return
-    values = colours.held(
+    values = held_values(
         [mask for own, _ in pairs if not own[0].sample.region for mask in own[0].entry.masks]
     )
     holding = f" The masks hold {values}." if values else ""

@@ -8,8 +8,8 @@ from sidelong.io.formats.detect import IMAGE_SUFFIX, stem
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Listing, Log
 from sidelong.io.sources import layout, region_columns
-from sidelong.io.sources.joining.label_tables import lying_in
-from sidelong.io.sources.walk import TEXTS, Found, Parts, name_of
+from sidelong.io.sources.join import lying_in
+from sidelong.io.sources.layout import TEXTS, Found, Parts, name_of
 from sidelong.io.tables.table import Sheets, Table
 from sidelong.wording import count, quoted, some
 

@@ -1,25 +1,26 @@
-"""Opening DICOM files: what they hold, their stored pixels, and the attributes of each frame."""
+"""Opening DICOM files: what they hold, their stored pixels, and the attributes of each frame.
+
+The JPEG family is decoded by a pydicom plugin that is backed by imagecodecs. It needs no further library,
+gives the same pixels whatever other plugins are installed, and raises where GDCM may end the process.
+"""
 
 import warnings
 import zlib
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
 from pydicom.multival import MultiValue
-from pydicom.pixels import pixel_array
+from pydicom.pixels import get_decoder, pixel_array
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats.decoding import reading
-from sidelong.io.formats.dicom.decoders import plugin_for
 from sidelong.io.formats.geometry import Plane
-
-# Hospital files break small rules all the time, and pydicom's warnings quote the values, names included.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\b")
 
 _LABEL_MAP = "1.2.840.10008.5.1.4.1.1.66.7"
 _SEGMENTATIONS = (uid.SegmentationStorage, _LABEL_MAP, uid.RTStructureSetStorage)
@@ -29,6 +30,17 @@ _SYNTAXES = {  # by (implicit VR, little endian)
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
+
+_PLUGIN = "sidelong"
+_JPEG_FAMILY = (
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    *(uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K),
+)
+DECODER_DEPENDENCIES = dict.fromkeys(_JPEG_FAMILY, ("imagecodecs",))
+
+# Hospital files break small rules all the time, and pydicom's warnings quote the values, names included.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\b")
 
 
 def role(path: Path) -> str:
@@ -132,3 +144,36 @@ def plane_of(dataset: Dataset, frame: int) -> Plane | None:
         return Plane.of(np.array(origin, float).reshape(3), across * column_gap, down * row_gap)
     except ValueError:  # absent or incomplete
         return None
+
+
+def plugin_for(syntax: str) -> str:
+    """The `decoding_plugin` to ask pydicom for."""
+    return _PLUGIN if syntax in _JPEG_FAMILY else "pydicom" if syntax == uid.RLELossless else ""
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in _JPEG_FAMILY
+
+
+def decode_frame(content: bytes, runner: Any) -> bytes:
+    if runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
+        pixels = imagecodecs.jpegls_decode(content)
+    elif runner.transfer_syntax in uid.JPEGTransferSyntaxes:
+        if b"\xff\xd9" not in content[-4096:]:  # libjpeg would fill the rest with grey
+            raise ValueError("the JPEG data is cut short")
+        # The same colour space on both sides leaves the conversion to pydicom, which knows the header.
+        space = "RGB" if runner.samples_per_pixel == 3 else None
+        pixels = imagecodecs.jpeg8_decode(content, colorspace=space, outcolorspace=space)
+    else:
+        pixels = imagecodecs.jpeg2k_decode(content)
+        if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):  # undone by the codec
+            runner.set_option("photometric_interpretation", "RGB")
+    if np.atleast_3d(pixels).shape != (runner.rows, runner.columns, runner.samples_per_pixel):
+        raise ValueError("the compressed picture has another size than the header states")
+    runner.set_option("planar_configuration", 0)
+    runner.set_option("bits_allocated", 8 * pixels.itemsize)
+    return pixels.tobytes()
+
+
+for _syntax in _JPEG_FAMILY:
+    get_decoder(_syntax).add_plugin(_PLUGIN, (__name__, decode_frame.__name__))

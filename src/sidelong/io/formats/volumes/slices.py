@@ -12,10 +12,8 @@ from sidelong.io.formats.decoding import reading, remembered
 from sidelong.io.formats.file_sample import FileSample, Header, known_digest
 from sidelong.io.formats.geometry import Plane
 from sidelong.io.formats.pixels import depth_of
-from sidelong.io.formats.volumes.metaimage import open_metaimage
-from sidelong.io.formats.volumes.nifti import open_nifti
-from sidelong.io.formats.volumes.nrrd import open_nrrd
-from sidelong.io.formats.volumes.volume import Volume
+from sidelong.io.formats.volumes.nrrd_metaimage import open_metaimage, open_nrrd
+from sidelong.io.formats.volumes.volume import Volume, open_nifti
 
 _THICK = 1.5  # slices this much further apart than pixels show how the volume was acquired
 # For slices across each of the patient's axes: the axis and sign that run down, then across, the picture.

@@ -1,1 +1,0 @@
-"""Files that hold many pictures: NumPy archives, Parquet and IDX. Each picture has a path below its file."""

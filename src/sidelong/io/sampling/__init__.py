@@ -1,1 +1,0 @@
-"""From files to samples: the frames of a stack, and the regions of a slide."""

@@ -1,1 +1,0 @@
-"""Joining further tables to the images, on whatever key they share."""

@@ -1,1 +1,0 @@
-"""Reading a manifest: from its cells to files."""
