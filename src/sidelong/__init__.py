@@ -12,9 +12,9 @@ from sidelong.version import VERSION
 if TYPE_CHECKING:
     from sidelong.commands.audit.api import audit
     from sidelong.commands.audit.demo import demo
-    from sidelong.commands.augment.api import augment
-    from sidelong.commands.challenge.api import challenge
-    from sidelong.commands.clean.api import clean
+    from sidelong.commands.augment import augment
+    from sidelong.commands.challenge import challenge
+    from sidelong.commands.clean import clean
     from sidelong.commands.compare.api import compare
     from sidelong.commands.inspect.api import inspect
     from sidelong.commands.rules import rules
@@ -34,11 +34,11 @@ __version__ = VERSION
 _HOMES: dict[str, str] = {
     "AuditResult": "sidelong.results.audit",
     "audit": "sidelong.commands.audit.api",
-    "augment": "sidelong.commands.augment.api",
+    "augment": "sidelong.commands.augment",
     "ChallengeResult": "sidelong.results.challenge",
-    "challenge": "sidelong.commands.challenge.api",
+    "challenge": "sidelong.commands.challenge",
     "CleanResult": "sidelong.results.clean",
-    "clean": "sidelong.commands.clean.api",
+    "clean": "sidelong.commands.clean",
     "CompareResult": "sidelong.results.compare",
     "compare": "sidelong.commands.compare.api",
     "demo": "sidelong.commands.audit.demo",

@@ -46,7 +46,8 @@ _STAGING, _LOCK = ".sidelong-partial-", ".sidelong-lock"
 _MAX_PATH = 248  # for a folder on Windows, unless long paths are enabled
 _CLUTTER = {LEDGER, _LOCK, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _ELSEWHERE = "Give --out a new or empty folder."
-_FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?!$|\d*[.,]?\d+(?:[eE][+-]?\d+)?$))")
+# After a sign, a number, more signs, or the "ve" of a test's result can call nothing.
+_FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?!(?:[+/-]*|(?i:ve)|\d*[.,]?\d+(?:[eE][+-]?\d+)?)$))")
 
 
 @dataclass
@@ -154,7 +155,7 @@ def inert(cell: Any) -> Any:
 
 def revived(cell: str) -> str:
     """The text from which `inert` made this cell."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+    return cell[1:] if re.match(r"'(?:[\t\r]|\s*[=@+-])", cell) else cell
 
 
 def plain(value: Any) -> Any:

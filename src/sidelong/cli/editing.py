@@ -60,9 +60,15 @@ def clean(
     say(f"\n{result.summary}", "bold")
     for cue in result.cues:
         say(f"  {cue.id} ({cue.description}): {cue.edit}")
+        if cue.declined:
+            say(f"    {cue.declined:,} of the images keep it, as the edit would have harmed them.", "yellow")
     for sentence in (*result.remaining, *result.warnings):
         say(f"  {sentence}", "yellow")
+    if kept := result.fidelity:
+        say(f"  Fine detail correlates at {kept.detail:.2f} with the originals', on average.")
     if result.lesions:
         say(f"  Of a lesion, {result.lesions.mean:.1%} was touched, and at most {result.lesions.most:.0%}.")
-    say(f"  Train on {out / (result.weights or result.manifest.name)}. Patient details were not removed.")
+    if result.weights or not result.remaining:
+        say(f"  Train on {out / (result.weights or result.manifest.name)}.")
+    say("  Patient details were not removed.")
     close(result.notes, result.skipped, out)

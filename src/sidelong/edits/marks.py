@@ -1,122 +1,181 @@
-"""Erasing a mark, and transplanting one."""
+"""Erasing a mark, and transplanting a real one from the image that bore it."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from msgspec import Struct, structs
+from PIL import Image
 from scipy import ndimage
 
-from sidelong.edits.filling import filled
-from sidelong.edits.locating import Spotted
-from sidelong.edits.pixels import bounds, reduced, resized_mask
-from sidelong.edits.protocol import Canvas, Done, Examples, Flipped
-from sidelong.edits.stamps import Stamp
+from sidelong.edits.canvas import Canvas, Done, cut
+from sidelong.edits.edit import Detector, Edit, Examples, Flipped
+from sidelong.edits.inpaint import Place, around, filled, parts_of, smooth_fill
+from sidelong.edits.pixels import bounds, grown, levels, like, reduced, resized_mask
+from sidelong.edits.strokes import drawn_marks, spotted_marks
 from sidelong.features.held import digest
 
-_STAMPS, _FEWEST = 48, 2
-_ALIKE = 12  # a stamp is drawn from so many whose images are nearest in size
+_STAMPS, _FEWEST = 12, 2
+_ALIKE = 8  # a stamp is drawn from so many whose images are nearest in size
 _STRAY = 0.015  # of the image's side
-_TRIES = 12
 _FINEST = 700  # pixels a side; a mark is lifted from no more than twice that
-_OUTSIZED = 2.5  # times a typical mark; a larger thing that stands out is likelier to be anatomy
-_SLIGHT = 0.2  # of a typical mark's area; less does not count as the mark
+_SAME_SCALE = 1.2  # within this ratio of sizes a mark is moved as it is, since resampling would blur it
+_SOLID = 0.75  # the opacity from which a pixel keeps its own colour
 _REMEMBERED = 20_000  # masks
 
 
-@dataclass(frozen=True)
-class MarkEdit:
-    """Implements `Edit`."""
+class Stamp(Struct, frozen=True):
+    """A mark's strokes, without the tissue. They may spell a patient's name."""
 
-    locate: Callable[[np.ndarray], np.ndarray]
-    stamps: list[Stamp]
-    _found: dict[str, bytes] = field(default_factory=dict, compare=False)
-
-    name = "mark"
-    flipping = (
-        "The mark is inpainted where an image has it, and transplanted from a real carrier where it does "
-        "not. The sham inpaints another place, or transplants the image's own tissue."
-    )
-    levelling = (
-        "The mark is inpainted. An image without it is inpainted too, in the place and shape of a real "
-        "carrier's mark, so that having been inpainted tells nothing."
-    )
+    shape: tuple[int, int]  # of the image that it came from
+    box: tuple[int, int, int, int]  # around it there
+    places: np.ndarray  # of its pixels in that box, counted along the rows
+    paint: np.ndarray  # uint8 levels, (pixels, channels)
+    opacity: np.ndarray  # uint8
 
     @classmethod
-    def learn(cls, locate: Callable[[np.ndarray], np.ndarray], examples: Examples) -> Self | None:
+    def lifted(cls, pixels: np.ndarray, mask: np.ndarray) -> Self:
+        paint, opacity = np.zeros(pixels.shape, np.uint8), np.zeros(mask.shape, np.uint8)
+        for place, part in parts_of(mask, 3):
+            near, own = around(place, part, 4, mask.shape)
+            paint[near][own], opacity[near][own] = _unmixed(levels(pixels[near]), own, mask[near])
+        height, width = mask.shape
+        places = np.flatnonzero(cut(mask, bounds(mask))).astype(np.int32)
+        return cls((height, width), bounds(mask), places, paint[mask], opacity[mask])
+
+    def place(self, shape: tuple[int, ...], stray: np.ndarray) -> Place:
+        """Its box in an image of this shape: where it was, but for `stray`, in shares of the sides."""
+        zoom = float(np.divide(shape[:2], self.shape).min())
+        zoom = 1.0 if 1 / _SAME_SCALE < zoom < _SAME_SCALE else zoom
+        sides = np.rint(np.multiply(self._sides, zoom)).astype(int).clip(1, shape[:2])
+        room = np.subtract(self.shape, self._sides)
+        along = np.where(room > 0, np.divide(self.box[1::-1], np.maximum(room, 1)), 0.5)
+        spare = np.subtract(shape[:2], sides)
+        top, left = np.rint(along * spare + stray * shape[:2]).astype(int).clip(0, spare)
+        return slice(top, top + sides[0]), slice(left, left + sides[1])
+
+    def pressed(self, pixels: np.ndarray, place: Place) -> tuple[np.ndarray, np.ndarray]:
+        """A copy with the mark in `place`, and the pixels that it covers."""
+        under = levels(pixels[place])
+        opacity = self._spread(self.opacity[:, None], under.shape) / 255
+        colour = self._spread(self.paint * (self.opacity[:, None] / 255), under.shape)
+        colour = colour.mean(axis=2, keepdims=True) if pixels.shape[2] == 1 else colour
+        result, covered = pixels.copy(), np.zeros(pixels.shape[:2], bool)
+        result[place] = np.where(opacity > 0, like(under * (1 - opacity) + colour, pixels), pixels[place])
+        covered[place] = opacity[..., 0] > 0
+        return result, covered
+
+    @property
+    def _sides(self) -> tuple[int, int]:
+        x0, y0, x1, y1 = self.box
+        return y1 - y0, x1 - x0
+
+    def _spread(self, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        planes = np.zeros((values.shape[1], np.prod(self._sides)), np.float32)
+        planes[:, self.places] = values.T
+        pictures = (Image.fromarray(each.reshape(self._sides)) for each in planes)
+        size = shape[1], shape[0]
+        return np.dstack([np.asarray(each.resize(size, Image.Resampling.BILINEAR)) for each in pictures])
+
+
+class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
+    kinds: tuple[str, ...]  # that the detector of drawn marks knows it as; without any, `detector` finds it
+    detector: Detector
+    stamps: tuple[Stamp, ...] = ()  # erasing needs none
+
+    flipping = (
+        "The mark's own pixels are inpainted where an image has it, and it is transplanted from a real "
+        "carrier where it does not. The sham inpaints strokes of the same shape where there is no mark."
+    )
+    levelling = "The mark's own pixels are inpainted. Nothing else changes, in this image or in any other."
+
+    @classmethod
+    def learn(cls, kinds: tuple[str, ...], detector: Detector, examples: Examples) -> Self | None:
+        edit = cls(kinds, detector)
+
         def lift(pixels: np.ndarray) -> Stamp | None:
             small = reduced(pixels, _FINEST)
-            return (
-                Stamp.lifted(small, mask)
-                if (mask := resized_mask(locate(pixels), small.shape)).any()
-                else None
-            )
+            mask = edit.located(small) if kinds else resized_mask(edit.located(pixels), small.shape)
+            faithful = mask.any() and not Canvas.of(small).painting(small, mask).harm().excess
+            return Stamp.lifted(small, mask) if faithful else None
 
-        stamps = [stamp for stamp in examples.of(True, lift, _STAMPS) if stamp]
-        if len(stamps) < _FEWEST:
-            return None
-        if isinstance(locate, Spotted):
-            most = _OUTSIZED * float(np.median([stamp.share for stamp in stamps]))
-            return cls(replace(locate, most=most), [stamp for stamp in stamps if stamp.share <= most])
-        return cls(locate, stamps)
+        stamps = tuple(filter(None, examples.of(True, lift, _STAMPS)))
+        return structs.replace(edit, stamps=stamps) if len(stamps) >= _FEWEST else None
+
+    def located(self, pixels: np.ndarray) -> np.ndarray:
+        """The mark's own pixels."""
+        return drawn_marks(pixels, self.kinds) if self.kinds else spotted_marks(pixels, self.detector)
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
-        mask = self.locate(pixels)
-        if has:
-            if not mask.any():
-                return None
-            return Flipped(filled(pixels, mask), filled(pixels, self._beside(mask, rng)), bounds(mask))
-        if self._counts(mask):  # the detector missed it, and a second mark would show too little
+        canvas, mask = Canvas.of(pixels), self.located(pixels)
+        if has != mask.any():  # there is nothing to erase, or a second mark would show too little
             return None
-        stamp, place = self._drawn(pixels.shape, rng)
-        footprint = stamp.footprint(pixels.shape, place)
-        sham = stamp.pressed(pixels, place, filled(pixels, footprint))
-        return Flipped(stamp.pressed(pixels, place), sham, bounds(footprint) if footprint.any() else None)
+        if has:
+            return Flipped(_erased(canvas, mask), filled(pixels, _beside(mask, rng)), bounds(mask))
+        marked, mask = self._marked(pixels, rng)
+        return (
+            Flipped(canvas.painting(marked, mask), filled(pixels, mask), bounds(mask)) if mask.any() else None
+        )
 
     def levelled(self, canvas: Canvas, rng: np.random.Generator) -> tuple[Canvas, Done]:
-        return self._erased(canvas, self.locate(canvas.original), rng)
+        if not (mask := self.located(canvas.original)).any():
+            return canvas, Done("unchanged")
+        return _erased(canvas, mask), Done("erased", f"{mask.sum()} pixels", bounds(mask))
 
     def scrambled(self, canvas: Canvas, rng: np.random.Generator) -> Canvas:
-        canvas, _ = self._erased(canvas, self._remembered(canvas.original), rng)
-        if rng.random() < 0.5:
-            return canvas
-        stamp, place = self._drawn(canvas.pixels.shape, rng)
-        return canvas.resized(stamp.pressed(canvas.pixels, place))
+        canvas = _erased(canvas, self._remembered(canvas.original))
+        return canvas if rng.random() < 0.5 else canvas.showing(self._marked(canvas.pixels, rng)[0])
 
-    def _erased(self, canvas: Canvas, mask: np.ndarray, rng: np.random.Generator) -> tuple[Canvas, Done]:
-        action = "erased" if self._counts(mask) else "sham"
-        if action == "sham":
-            stamp, place = self._drawn(mask.shape, rng)
-            mask = mask | stamp.footprint(mask.shape, place)
-        done = Done(action, f"{mask.sum()} pixels", bounds(mask) if mask.any() else None)
-        return canvas.painted(filled(canvas.pixels, mask), mask), done
+    def _marked(self, pixels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        unlike = np.abs(np.log(np.divide([stamp.shape for stamp in self.stamps], pixels.shape[:2]))).sum(
+            axis=1
+        )
+        stamp = self.stamps[rng.choice(np.lexsort((rng.random(len(unlike)), unlike.round(1)))[:_ALIKE])]
+        return stamp.pressed(pixels, stamp.place(pixels.shape, rng.uniform(-_STRAY, _STRAY, 2)))
 
-    def _counts(self, mask: np.ndarray) -> bool:
-        return bool(mask.mean() >= _SLIGHT * np.median([stamp.share for stamp in self.stamps]))
-
-    def _drawn(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Stamp, tuple[slice, slice]]:
-        unlike = np.abs(np.log(np.divide([stamp.shape for stamp in self.stamps], shape[:2]))).sum(axis=1)
-        nearest = np.lexsort((rng.random(len(unlike)), unlike.round(1)))[:_ALIKE]
-        stamp = self.stamps[rng.choice(nearest)]
-        return stamp, stamp.place(shape, rng.uniform(-_STRAY, _STRAY, 2))
-
-    def _beside(self, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The footprint of a real mark, moved as little as will clear this image's own."""
-        taken = ndimage.maximum_filter(mask, 5)
-        for turn in range(1, _TRIES + 1):
-            stamp, _ = self._drawn(mask.shape, rng)
-            place = stamp.place(mask.shape, rng.uniform(-1, 1, 2) * turn * _STRAY * 2)
-            if not ((footprint := stamp.footprint(mask.shape, place)) & taken).any():
-                break
-        return footprint & ~taken
+    @cached_property
+    def _found(self) -> dict[str, bytes]:
+        return {}
 
     def _remembered(self, pixels: np.ndarray) -> np.ndarray:
         """Training shows each image many times, and finding its marks costs more than all the rest."""
         if (key := digest(pixels)) not in self._found:
-            mask = self.locate(pixels)
+            mask = self.located(pixels)
             if len(self._found) >= _REMEMBERED:
                 return mask
             self._found[key] = zlib.compress(np.packbits(mask).tobytes())
         bits = np.frombuffer(zlib.decompress(self._found[key]), np.uint8)
         return np.unpackbits(bits, count=pixels[..., 0].size).reshape(pixels.shape[:2]).astype(bool)
+
+
+def _erased(canvas: Canvas, mask: np.ndarray) -> Canvas:
+    return canvas.painting(filled(canvas.pixels, mask), mask) if mask.any() else canvas
+
+
+def _beside(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The same strokes, moved as little as will clear most of the mark."""
+    taken, (height, width) = grown(mask, 2), mask.shape
+    for turn in range(1, 13):
+        way = np.exp(2j * np.pi * rng.random()) * turn * _STRAY * min(height, width)
+        x, y = round(way.real), round(way.imag)
+        if (moved := cut(mask, (x, y, x + width, y + height)) & ~taken).sum() >= _SOLID * mask.sum():
+            break
+    return moved
+
+
+def _unmixed(values: np.ndarray, own: np.ndarray, masked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The paint and the opacity that turn the background into one mark. The tissue's grain is left out."""
+    under = smooth_fill(values, ~masked)[own]
+    seen, rise = values[own], values[own] - under
+    height = np.linalg.norm(rise, axis=1)
+    paint = np.median(seen[height >= 0.8 * np.quantile(height, 0.95)], axis=0)
+    way = paint - under
+    length = np.maximum(np.linalg.norm(way, axis=1), 1)
+    along = (rise * way).sum(axis=1) / length
+    grain = (values - ndimage.uniform_filter(values, (5, 5, 1)))[~masked]
+    noise = 3 * 1.48 * float(np.median(np.linalg.norm(grain, axis=1))) if len(grain) else 0.0
+    opacity = np.where(along > np.clip(noise, 0.12 * length, 0.5 * length), along / length, 0).clip(0, 1)
+    solid = (opacity >= _SOLID) | (height > _SOLID * np.median(length))
+    colours = np.where(solid[:, None], seen, paint)
+    return np.rint(colours).astype(np.uint8), np.rint(255 * np.where(solid, 1, opacity)).astype(np.uint8)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from sidelong.features.held import digest
-from sidelong.features.properties.levels import levels
+from sidelong.features.properties.levels import levels as levels
 from sidelong.features.tiles import to_image
 from sidelong.io.formats.pixels import scaled
 from sidelong.io.sample import Box
 
-__all__ = ["bounds", "chance", "levels", "like", "reduced", "resized", "resized_mask"]
+AIR = 4  # grey levels up to which a pixel shows no tissue
 
 
 def like(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -33,6 +34,21 @@ def resized_mask(mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 def bounds(mask: np.ndarray) -> Box:
     columns, rows = (np.flatnonzero(mask.any(axis=axis)) for axis in (0, 1))
     return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+
+def plain(pixels: np.ndarray) -> np.ndarray:
+    """One channel, where all three are the same."""
+    return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
+
+
+def grown(mask: np.ndarray, reach: int) -> np.ndarray:
+    return ndimage.maximum_filter(mask, 2 * reach + 1) if reach else mask
+
+
+def radii(height: int, width: int) -> np.ndarray:
+    """Each pixel's distance from the centre: from 0 there to 1 in a corner."""
+    y, x = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in (height, width))
+    return np.hypot(y[:, None], x) / np.float32(np.hypot(height, width) / 2)
 
 
 def chance(pixels: np.ndarray, *seeds: int) -> np.random.Generator:

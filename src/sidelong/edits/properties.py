@@ -12,11 +12,11 @@ from functools import cache, partial
 import numpy as np
 from scipy import fft
 
-from sidelong.edits.pixels import levels, like
+from sidelong.edits.pixels import AIR, levels, like
 from sidelong.features.properties.levels import evenly, squares
 
 _GRID, _RIM = 96, 0.45  # samples along a side, and the share of the tissue that counts as its rim
-_AIR = 4  # grey levels
+_BLANK, _DARK, _BRIGHT = 0.02, 40, 180  # the share of an image that is air or glass; and their levels
 _WINDOW, _WINDOWS, _ENOUGH = 48, 7, 6
 _BANDS = np.array([(0.04, 0.1), (0.15, 0.25), (0.1, 0.15), (0.25, 0.35), (0.35, 0.5)])  # cycles a pixel
 _ROUNDING = 1 / 12  # the variance that 8 bits add
@@ -28,7 +28,6 @@ Move = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.nd
 
 @dataclass(frozen=True)
 class Property:
-    name: str
     noun: str
     level: Callable[[np.ndarray], np.ndarray]
     moved: Move  # pixels, from one level, to another
@@ -129,11 +128,48 @@ def _tinted(pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.rand
     return like(levels(pixels) * np.exp(end - start - np.median(end - start)).astype(np.float32), pixels)
 
 
+def _white(pixels: np.ndarray) -> np.ndarray:
+    """The colour of the brightest pixels, which on a slide are bare glass."""
+    return _extreme(pixels, -1)
+
+
+def _whitened(pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An image that shows no glass is left, since its brightest pixels are tissue."""
+    if min(start.mean(), end.mean()) < _BRIGHT:
+        return pixels
+    return like(levels(pixels) * _for(pixels, end / np.maximum(start, 1)), pixels)
+
+
+def _black(pixels: np.ndarray) -> np.ndarray:
+    """The colour of the darkest pixels, which in a scan are air."""
+    return _extreme(pixels, 1)
+
+
+def _blackened(
+    pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """White stays. An image that shows no air is left."""
+    if max(start.mean(), end.mean()) > _DARK:
+        return pixels
+    return like(255 - (255 - levels(pixels)) * _for(pixels, (255 - end) / (255 - start)), pixels)
+
+
+def _extreme(pixels: np.ndarray, way: int) -> np.ndarray:
+    rows, columns = (evenly(side, _GRID) for side in pixels.shape[:2])
+    values = levels(pixels[rows[:, None], columns]).reshape(_GRID**2, -1)
+    order = np.argsort(way * values.sum(axis=1), kind="stable")
+    return np.resize(values[order[: round(_BLANK * len(order))]].mean(axis=0), 3)
+
+
+def _for(pixels: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return (gains if pixels.shape[2] == 3 else gains.mean(keepdims=True)).astype(np.float32)
+
+
 def _shading(pixels: np.ndarray) -> np.ndarray:
     """How the logarithm of brightness changes across, down and outwards."""
     values, places = _rim(pixels, 0.8)
     terms = np.column_stack([np.ones(len(places)), *_terms(*places.T)])
-    logs = np.log(values.mean(axis=1) + _AIR)
+    logs = np.log(values.mean(axis=1) + AIR)
     return np.linalg.solve(terms.T @ terms + 1e-3 * np.eye(4), terms.T @ logs)[1:]
 
 
@@ -152,7 +188,7 @@ def _rim(pixels: np.ndarray, share: float = _RIM) -> tuple[np.ndarray, np.ndarra
     rows, columns = (evenly(side, _GRID) for side in pixels.shape[:2])
     values = levels(pixels[rows[:, None], columns]).reshape(_GRID**2, -1)
     places = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) * 2 / _GRID - 1
-    tissue = values.max(axis=1) > _AIR
+    tissue = values.max(axis=1) > AIR
     tissue |= tissue.sum() < _GRID
     out = np.abs(places).max(axis=1)
     chosen = tissue & (out >= np.quantile(out[tissue], 1 - share))
@@ -164,7 +200,7 @@ def _windows(pixels: np.ndarray) -> np.ndarray:
     side = min(_WINDOW, *pixels.shape[:2])
     tops, lefts = (evenly(length - side + 1, _WINDOWS) for length in pixels.shape[:2])
     found = squares(pixels, tops[:, None], lefts, side)
-    lit = ((found > _AIR) & (found < 255 - _AIR)).any(axis=1).mean(axis=(1, 2)) > 0.9
+    lit = ((found > AIR) & (found < 255 - AIR)).any(axis=1).mean(axis=(1, 2)) > 0.9
     outer = np.pad(np.zeros((_WINDOWS - 2,) * 2, bool), 1, constant_values=True).ravel()
     return next((found[each] for each in (lit & outer, lit) if each.sum() >= _ENOUGH), found)
 
@@ -179,16 +215,16 @@ def _frequencies(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (taper / np.linalg.norm(taper)).astype(np.float32), weights, radius[:, 0] ** 2 @ weights
 
 
-COLOUR = Property("colour", "colour balance", _tint, _tinted)
-NOISE = Property("noise", "noise", _noisiness, _noisier, one_way=True)
-PROPERTIES = (
-    Property("blur", "blur", _blurredness, _blurred, one_way=True),
-    NOISE,
-    Property(
-        "noise", "coloured noise", partial(_noisiness, coloured=True), partial(_noisier, coloured=True), True
+PROPERTIES = {
+    "blur": Property("blur", _blurredness, _blurred, one_way=True),
+    "noise": Property("noise", _noisiness, _noisier, one_way=True),
+    "coloured noise": Property(
+        "coloured noise", partial(_noisiness, coloured=True), partial(_noisier, coloured=True), one_way=True
     ),
-    COLOUR,
-    Property("tone", "brightness and contrast", _tones, _toned),
-    Property("tone", "contrast", _contrast, _stretched, one_way=True),
-    Property("shading", "shading", _shading, _shaded),
-)
+    "colour": Property("colour balance", _tint, _tinted),
+    "white": Property("white balance", _white, _whitened),
+    "black": Property("black level", _black, _blackened),
+    "tone": Property("brightness and contrast", _tones, _toned),
+    "contrast": Property("contrast", _contrast, _stretched, one_way=True),
+    "shading": Property("shading", _shading, _shaded),
+}

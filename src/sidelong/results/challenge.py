@@ -45,6 +45,9 @@ class ChallengedCue:
     added: int = 0  # images
     removed: int = 0
     patients: int = 0
+    shift: float | None = None  # the effect in ranks: the share of the other images that a score passes
+    shift_interval: Interval | None = None
+    also: tuple[str, ...] = ()  # further cues that come down to the same edit
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class CleanedCue:
     edit: str  # a sentence on what was done, or why nothing was
     before: dict[str, float]  # the share of each class, or of all images, that its own detector flags
     after: dict[str, float]
+    declined: int = 0  # images that were left as they are, since the edit would have harmed them
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,16 @@ class Touched:
 
 
 @dataclass(frozen=True)
+class Fidelity:
+    """What the edits did to the anatomy, over all the images."""
+
+    detail: float  # the mean correlation of fine detail with the original's
+    least_detail: float
+    lost: float  # the mean share of the tissue that was painted over or cut off
+    most_lost: float
+
+
+@dataclass(frozen=True)
 class Cleaned:
     """result.json."""
 
@@ -57,9 +68,10 @@ class Cleaned:
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
     provenance: Provenance
+    fidelity: Fidelity | None = None  # None where no cue was treated
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class CleanResult(Cleaned):
     """A copy of a dataset without its cues."""
 

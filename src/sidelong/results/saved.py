@@ -16,7 +16,7 @@ from sidelong.version import VERSION
 
 FORMAT = 1
 SIGNATURES = "signatures"  # among the fitted arrays, unless the audit is older than they are
-FOLDER, _ABOUT, _ARRAYS = "saved", "audit.json", "fitted.safetensors"
+FOLDER, _ABOUT, _ARRAYS, _EDITS = "saved", "audit.json", "fitted.safetensors", "edits.safetensors"
 
 # dropped: tiles that touch a hidden region are left out.
 # painted: hidden regions are painted grey, and partly covered tiles are kept.
@@ -92,11 +92,16 @@ class SavedAudit:
     margin: Annotated[float, Meta(ge=0, le=0.5)]
     cues: list[SavedCue]
     fitted: dict[str, Any] = field(default_factory=dict, compare=False)  # arrays, in a file of their own
+    edits: bytes = field(
+        default=b"", repr=False
+    )  # their file, as `edits.dump_edits` made it; once there was none
+    most_auc: Annotated[float, Meta(gt=0.5, le=1)] = 0.65  # as it was given, for an audit of a cleaned copy
 
 
 @dataclass(frozen=True)
 class _Seal:
     sha256: str  # of the arrays' file
+    edits_sha256: str = ""
 
 
 def save(scratch: Path, saved: SavedAudit) -> None:
@@ -107,6 +112,9 @@ def save(scratch: Path, saved: SavedAudit) -> None:
     (scratch / FOLDER).mkdir()
     (scratch / FOLDER / _ARRAYS).write_bytes(arrays)
     head = {"format": FORMAT, "version": VERSION, "sha256": hashlib.sha256(arrays).hexdigest()}
+    if edits := about.pop("edits"):
+        (scratch / FOLDER / _EDITS).write_bytes(edits)
+        head["edits_sha256"] = hashlib.sha256(edits).hexdigest()
     write_json(scratch / FOLDER / _ABOUT, head | about)
 
 
@@ -122,13 +130,18 @@ def load(path: Path) -> SavedAudit:
     for at, cue in enumerate(saved.cues):
         if cue.id != f"a{at + 1}" and not cue.taught:
             raise damaged(folder / _ABOUT, f"expected 'a{at + 1}' at `$.cues[{at}].id`")
-    try:
-        arrays = (folder / _ARRAYS).read_bytes()
-    except OSError as error:
-        raise damaged(folder / _ARRAYS, error.strerror or "it cannot be read") from error
-    if hashlib.sha256(arrays).hexdigest() != seal.sha256:
-        raise damaged(folder / _ARRAYS, f"it does not match the key sha256 in {_ABOUT}")
-    fitted = safetensors.numpy.load(arrays)
+    fitted = safetensors.numpy.load(_sealed(folder / _ARRAYS, seal.sha256, "sha256"))
+    edits = _sealed(folder / _EDITS, seal.edits_sha256, "edits_sha256") if seal.edits_sha256 else b""
     if fitted and {"fast": "score.offset", "klotskinet": "fold"}[saved.method] not in fitted:
         raise damaged(folder / _ABOUT, f"the key `method` does not match the arrays in {_ARRAYS}")
-    return replace(saved, fitted=fitted)
+    return replace(saved, fitted=fitted, edits=edits)
+
+
+def _sealed(path: Path, digest: str, key: str) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise damaged(path, error.strerror or "it cannot be read") from error
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise damaged(path, f"it does not match the key {key} in {_ABOUT}")
+    return content

@@ -1,19 +1,25 @@
 """Opening an audit, and reading other images under it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sidelong.commands.given import Location
 from sidelong.commands.saved.options import SavedOptions
-from sidelong.errors import InputError
+from sidelong.errors import InputError, UnreadableError
 from sidelong.features.cluster import open_extractor
 from sidelong.features.described import Extractor
 from sidelong.io import labels
 from sidelong.io.dataset import Dataset, Skipped
+from sidelong.io.formats.dicom.images import DicomSample
+from sidelong.io.formats.file_sample import FileSample
+from sidelong.io.intensity import rounded
+from sidelong.io.load import load_dataset
+from sidelong.io.sample import Sample
 from sidelong.known import scoring
 from sidelong.results import saved as saved_audits
 from sidelong.results.audit import AuditResult, Contents
@@ -52,16 +58,40 @@ def extractor_for(saved: SavedAudit, options: SavedOptions) -> Iterator[Extracto
         yield extractor
 
 
-def chosen_cues(saved: SavedAudit, asked: Sequence[str]) -> list[int]:
-    """The places of the cues that --cues names."""
-    places = {cue.id.casefold(): at for at, cue in enumerate(saved.cues)}
+def images_under(saved: SavedAudit, source: Any, options: SavedOptions) -> Dataset:
+    """The images on the audit's intensity scale. One of a depth that it never met gets a scale of its own.
+
+    A scale that was measured on these images would make each depend on the rest.
+    """
+    dataset = load_dataset(source, options, labelled=False, scale=saved.scale)
+    new = {tuple(ends) for depth, ends in dataset.scale.items() if depth not in saved.scale}
+    if options.window or not new:
+        return dataset
+
+    def alone(sample: Sample) -> Sample:
+        if isinstance(sample, DicomSample) and "inverted" not in saved.scale:
+            sample = replace(sample, top=None)
+        if isinstance(sample, FileSample) and sample.window in new:
+            with suppress(UnreadableError):  # it is listed when it is next read
+                low, high = rounded(
+                    *np.nanquantile(sample.values(), [0.001, 0.999], method="nearest").tolist()
+                )
+                return replace(sample, window=(low, high))
+        return sample
+
+    return replace(dataset, samples=list(map(alone, dataset.samples)))
+
+
+def chosen_cues(saved: SavedAudit, asked: Sequence[str]) -> list[str]:
+    """The ids of the cues that --cues names, in the audit's order."""
+    places = {cue.id.casefold(): cue.id for cue in saved.cues}
     given = (name for text in asked for name in ([text] if text.casefold() in places else text.split(",")))
     names = [name.strip().casefold() for name in given if name.strip()]
     for name in names:
         if name not in places:
             known = some((cue.id for cue in saved.cues), 20) or "none"
             raise InputError(f"--cues names {quoted(name)}, but the audit's cues are: {known}.")
-    return sorted({places[name] for name in names})
+    return [cue for name, cue in places.items() if name in names]
 
 
 def sides(given: list[str], saved: SavedAudit, options: SavedOptions) -> np.ndarray:

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from sidelong.edits.pixels import bounds, levels, like
+from sidelong.edits.pixels import bounds, grown, levels, like, plain
 
 _RIM = 3  # pixels around a hole, by which a place is judged to be similar
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
 _DISTANCES = (1.0, 1.5, 2.2)  # in thicknesses of the hole
+_RELAXED = 6  # rounds in which each filled pixel takes the mean of its four neighbours
 _JUDGED = 1500  # pixels of a rim, and of a hole
 _COARSEST = 16  # steps of the grid across a hole
 _GRAIN = 5  # times the typical grain; what stands out more is an edge, and is not copied
@@ -24,20 +25,21 @@ Place = tuple[slice, slice]
 
 def filled(pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
     """A copy that differs only inside `holes`."""
-    result = pixels.copy()
-    for place, own in parts_of(holes):
+    result, pixels = pixels.copy(), plain(pixels)
+    for place, own in parts_of(holes, _RIM):
         thickness = 2 * int(ndimage.distance_transform_cdt(np.pad(own, 1)).max()) + _RIM
         near, hole = around(place, own, int(max(_DISTANCES) * thickness) + 2 * _RIM, holes.shape)
         result[near][hole] = like(_patch(pixels[near], hole, holes[near], thickness), pixels)
     return result
 
 
-def parts_of(mask: np.ndarray) -> Iterator[tuple[Place, np.ndarray]]:
-    """The box of each connected part of a mask, and that part within it."""
+def parts_of(mask: np.ndarray, gap: int = 0) -> Iterator[tuple[Place, np.ndarray]]:
+    """The box of each part of a mask, and that part within it. Pieces up to twice `gap` apart are one."""
     if not mask.any():
         return
     x0, y0, x1, y1 = bounds(mask)
-    parts, _ = ndimage.label(mask[y0:y1, x0:x1], np.ones((3, 3)))
+    inner = mask[y0:y1, x0:x1]
+    parts = ndimage.label(grown(inner, gap), np.ones((3, 3)))[0] * inner
     for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
         place = slice(y0 + rows.start, y0 + rows.stop), slice(x0 + columns.start, x0 + columns.stop)
         yield place, parts[rows, columns] == number
@@ -57,11 +59,18 @@ def around(place: Place, own: np.ndarray, reach: int, shape: tuple[int, ...]) ->
 
 
 def smooth_fill(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each unknown pixel as the mean of the known ones, at the finest scale that has some near it."""
+    """Each unknown pixel as the mean of the known ones near it, relaxed so that no seam shows."""
     if known.all() or not known.any():
         return values
     weights = known[..., None].astype(np.float32)
-    return np.where(known[..., None], values, _pulled(values * weights, weights))
+    result = np.where(known[..., None], values, _pulled(values * weights, weights))
+    rows, columns = np.nonzero(~known)
+    up, down = np.maximum(rows - 1, 0), np.minimum(rows + 1, known.shape[0] - 1)
+    left, right = np.maximum(columns - 1, 0), np.minimum(columns + 1, known.shape[1] - 1)
+    for _ in range(_RELAXED):
+        beside = result[up, columns] + result[down, columns] + result[rows, left] + result[rows, right]
+        result[rows, columns] = beside / 4
+    return result
 
 
 def _pulled(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.special import expit
 
 import sidelong
 from sidelong.cli import run
-from sidelong.commands.challenge.judging import Scored, judged
 from sidelong.commands.challenge.model import load_model
+from sidelong.commands.challenge.verdict import Scored, blindness, judged
+from sidelong.results.challenge import ChallengedCue
 from sidelong.stats.study import Study
 from sidelong.synthetic.cues import plant
 
@@ -55,7 +57,7 @@ def test_a_model_that_reads_the_ring_relies_on_it_by_the_exact_amount(phantom_au
     assert stored["without_lesions"]["auc_interval"][0] > 0.6
     loaded = sidelong.load(tmp_path / "out")
     assert loaded.cues[0].effect == cue["effect"] and len(loaded.pairs) >= 70
-    assert "Cue removed: 0.10" in loaded._page or "Cue added: 0.90" in loaded._page
+    assert "data:image" in loaded._page
 
 
 def test_a_model_that_reads_the_lesion_ignores_it(phantom_audit, some):
@@ -124,20 +126,53 @@ def test_weights_are_never_unpickled():
         load_model("model.pkl")
 
 
+def verdict_on(original, edited, sham, deep=False):
+    yes, images = np.ones(len(original), bool), np.arange(len(original))
+    scored, study = Scored(images, ~yes, yes, yes, original, edited, sham), Study(images * 0, images)
+    return judged(
+        ChallengedCue("a1", "", "unclear", ""), scored, original, study, 0.5, blindness(original, deep)
+    ).verdict
+
+
+@pytest.mark.parametrize("scale", [lambda x: x, expit, lambda x: 1e-4 * expit(x - 9), lambda x: 1e3 * x**3])
 @pytest.mark.parametrize(
     ("edited", "sham", "count", "verdict"),
     [
-        (0.3, 0, 40, "relies"),
-        (-0.3, 0, 40, "relies"),
-        (0.3, 0.3, 40, "ignores"),  # it answers to being edited
-        (0.02, 0, 40, "ignores"),
-        (0.049, 0, 40, "unclear"),
-        (0.3, 0, 4, "unclear"),
-        (np.tile([0.3, -0.3], 500), 0, 1000, "unclear"),  # both ways, which is not ignoring
+        (1, 0, 40, "relies"),
+        (-1, 0, 40, "relies"),
+        (0.5, 0.5, 40, "ignores"),  # it answers to being edited
+        (0.03, 0, 40, "ignores"),
+        (1, 0, 4, "unclear"),
+        (np.tile([1, -1], 500), 0, 1000, "unclear"),  # both ways, which is not ignoring
     ],
 )
-def test_verdicts(edited, sham, count, verdict, phantom_audit):
-    noise, yes = np.tile([0.02, -0.02], count // 2), np.ones(count, bool)
-    scored = Scored(np.arange(count), ~yes, yes, yes, 0.4 * yes, 0.4 + edited + noise, 0.4 + sham * yes)
-    cue = sidelong.load(phantom_audit)._contents.saved.cues[0]
-    assert judged(cue, "", scored, Study(np.zeros(count, int), np.arange(count)), 0.5).verdict == verdict
+def test_a_verdict_is_the_same_on_any_rising_scale(edited, sham, count, verdict, scale):
+    original = np.random.default_rng(0).normal(size=count)
+    assert verdict_on(*map(scale, (original, original + edited, original + sham))) == verdict
+
+
+def test_a_model_that_tells_nothing_apart_is_never_cleared():
+    constant, jitter = np.full(400, 0.3), 1e-7 * np.random.default_rng(0).normal(size=(3, 400))
+    assert verdict_on(constant, constant, constant) == verdict_on(*(constant + jitter)) == "unclear"
+    assert verdict_on(constant, constant + 0.1, constant) == "relies"
+    bunched = constant + 1e4 * jitter[0]
+    assert [verdict_on(bunched, bunched, bunched, deep) for deep in (False, True)] == ["ignores", "unclear"]
+
+
+def test_a_function_that_sees_deep_files_as_black_is_not_cleared(phantom_audit, some, tmp_path):
+    for at, name in enumerate(some.image[:16]):
+        Image.fromarray(np.asarray(Image.open(name)).astype(np.uint16) * 257).save(tmp_path / f"{at}.png")
+
+    def careless(images):
+        return MODELS["sees_ring"](
+            [np.atleast_3d(Image.fromarray(each[..., 0]).convert("L")) for each in images]
+        )
+
+    def careful(images):
+        return MODELS["sees_ring"]([each if each.dtype == np.uint8 else 255 * each for each in images])
+
+    verdicts = [
+        sidelong.challenge(phantom_audit, tmp_path, model=each).cues[0].verdict
+        for each in (careless, careful)
+    ]
+    assert verdicts == ["unclear", "relies"]

@@ -1,1 +1,0 @@
-"""`sidelong.augment`: an audit's cues, added and removed at random during training."""

@@ -1,0 +1,185 @@
+"""An audit's edits: learned as it runs, loaded with it, and chosen for a treatment.
+
+This is the one place where edits meet cues.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from sidelong.commands.saved.opening import Opened
+from sidelong.edits import Lesson, Sighting, Subject, Treatment, dump_edits, learn_edits, load_edits
+from sidelong.edits.marks import MarkEdit
+from sidelong.errors import InputError
+from sidelong.features.described import Described, Extractor
+from sidelong.features.describer import Describer, Job
+from sidelong.features.held import describe_held
+from sidelong.features.measures import Measures, measure
+from sidelong.features.workers import threads
+from sidelong.io.load import load_dataset
+from sidelong.io.options import ReadOptions
+from sidelong.io.sample import Sample
+from sidelong.known import conditions
+from sidelong.known.scoring import cues_without_masks
+from sidelong.progress import announce, quiet
+from sidelong.results.audit import SPLIT
+from sidelong.results.saved import SavedAudit, SavedCue
+
+NO_EDIT = "No edit was found that takes it out or puts it in faithfully."
+_FILES = 60  # of an audit without edits that are opened for each cue's carriers, and twice as many by lot
+
+
+@dataclass(frozen=True)
+class CueDetector:
+    """Implements `Detector`."""
+
+    saved: SavedAudit
+    describer: Describer
+    id: str
+
+    def __call__(self, pixels: np.ndarray) -> Sighting:
+        at, cue = next((at, cue) for at, cue in enumerate(self.saved.cues) if cue.id == self.id)
+        if cue.conditions and not cue.refitted:  # which needs no pass through the backbone
+            measures = Measures.of([measure(pixels, self.saved.features.recipe)])
+            scores, boxes = (
+                conditions.margins(cue.conditions, measures),
+                conditions.boxes(cue.conditions, measures),
+            )
+        else:
+            with quiet():
+                seen = cues_without_masks(self.saved, describe_held(self.describer, pixels))[at]
+            scores, boxes = seen.scores, seen.boxes
+        x0, y0, x1, y1 = boxes[0].tolist()
+        return Sighting(float(scores[0]), bool(scores[0] > cue.threshold), (x0, y0, x1, y1))
+
+
+@dataclass(frozen=True)
+class Plan:
+    treatment: Treatment
+    untreated: dict[str, str]  # by the id of each other cue, why it is left as it is
+    declined: list[str]  # those of them whose edit would do too much harm
+
+
+def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> SavedAudit:
+    """The audit with an edit for each cue that has one. Without `pixels`, it keeps none of a patient's."""
+
+    def learned() -> bytes:
+        announce("Learning to edit the cues")
+        with quiet():
+            found = cues_without_masks(saved, images)
+        subjects = [
+            Subject(
+                cue.id, _measures(cue), cue.local, CueDetector(bare, describer, cue.id), own.scores, own.flags
+            )
+            for cue, own in zip(saved.cues, found, strict=True)
+        ]
+        with threads() as workers:
+            return dump_edits(learn_edits(subjects, [job.sample for job in images.jobs], workers.map), pixels)
+
+    if not (saved.cues and saved.fitted):
+        return replace(saved, edits=dump_edits({}))
+    bare, describer = replace(saved, edits=b""), images.extractor.describer
+    about = ("edits", bare, pixels, [seen.content for seen in images.seen])
+    return replace(saved, edits=images.extractor.cache.recalled(bytes, about, learned))
+
+
+def lessons_of(
+    audit: Opened,
+    wanted: Sequence[str],
+    extractor: Extractor,
+    at_hand: Sequence[Sample] = (),
+    adding: bool = False,
+) -> dict[str, Lesson]:
+    """The edits of the `wanted` cues. With `adding`, they must be able to put a mark into an image too.
+
+    What the audit did not save is learned from the audited images, which may be among those `at_hand`.
+    """
+    saved = audit.saved
+
+    def loaded(content: bytes) -> dict[str, Lesson]:
+        lessons = load_edits(content, lambda cue: CueDetector(saved, extractor.describer, cue))
+        return {cue: lesson for cue, lesson in lessons.items() if cue in wanted}
+
+    if not wanted:
+        return {}
+    why = "was saved by an earlier sidelong, which kept no edits"
+    if saved.edits:
+        lessons = loaded(saved.edits)
+        if not (
+            adding
+            and any(isinstance(each.edit, MarkEdit) and not each.edit.stamps for each in lessons.values())
+        ):
+            return lessons
+        why = "was run with --no-images, so it kept no real marks to put into an image"
+    if not (samples := _audited(audit, at_hand)):
+        raise InputError(
+            f"The audit of {saved.source} {why}, and its images are not where its {SPLIT} says. Put them "
+            "back there, or run the audit again" + (" without --no-images." if saved.edits else ".")
+        )
+    return loaded(with_edits(saved, extractor.describe(list(map(Job, samples)), "Finding examples")[0]).edits)
+
+
+def planned(
+    audit: Opened,
+    asked: Sequence[str],
+    extractor: Extractor,
+    at_hand: Sequence[Sample] = (),
+    *,
+    force: bool = False,
+    adding: bool = False,
+) -> Plan:
+    """Treat the cues that are `asked` for, or else the artefacts. If the audit names none, drawn marks."""
+    cues = audit.saved.cues
+    likely = [cue.id for cue in cues if cue.nature == "artefact" or (not cue.nature and cue.local)]
+    lessons = lessons_of(audit, asked or likely, extractor, at_hand, adding)
+    edits, untreated, declined = {}, {}, []
+    for cue in cues:
+        lesson = lessons.get(cue.id)
+        drawn = lesson is not None and isinstance(lesson.edit, MarkEdit) and bool(lesson.edit.kinds)
+        if asked and cue.id not in asked:
+            untreated[cue.id] = "It was not among the cues that were chosen."
+        elif not asked and cue.ruled_out:
+            untreated[cue.id] = "A review ruled it out."
+        elif not (asked or cue.nature == "artefact" or (not cue.nature and drawn)):
+            untreated[cue.id] = "It may be anatomy or the disease, so it is treated only if --cues names it."
+        elif lesson is None:
+            untreated[cue.id] = NO_EDIT
+        elif lesson.harm.excess and not force:
+            untreated[cue.id] = (
+                f"Its edit was declined, since it would {lesson.harm.excess}. Export both classes from their "
+                "originals in one way, or collect both from each source."
+            )
+            declined.append(cue.id)
+        else:
+            edits[cue.id] = lesson.edit
+    return Plan(Treatment(edits, force), untreated, declined)
+
+
+def _measures(cue: SavedCue) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(condition.measure for condition in cue.conditions))
+
+
+def _audited(audit: Opened, at_hand: Sequence[Sample]) -> list[Sample]:
+    """Some of the audited images, with each cue's carriers among them. None if they cannot be found."""
+    if audit.contents is None:
+        return []
+    table = audit.contents.images
+    names = np.array([Path(name).name for name in table["image"].to_pylist()])
+    order = np.random.default_rng(0).permutation(len(names))
+    chosen = set(names[order[: 2 * _FILES]])
+    for cue in audit.saved.cues:
+        flags = table[f"{cue.id}_flag"].to_numpy()[order] > 0
+        chosen |= set(names[order[flags ^ (flags.mean() > 0.5)][:_FILES]])
+    listed = [row.image for row in audit.contents.lists[SPLIT].rows] if SPLIT in audit.contents.lists else []
+    files = [str(file) for file in dict.fromkeys(listed) if file.name in chosen]
+    try:
+        with quiet():
+            return load_dataset(
+                pa.table({"image": files}), ReadOptions(), labelled=False, scale=audit.saved.scale
+            ).samples
+    except InputError:
+        moved = [sample for sample in at_hand if Path(sample.name).name in chosen]
+        return moved if 2 * len({Path(sample.name).name for sample in moved}) > len(chosen) else []
