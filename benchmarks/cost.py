@@ -12,11 +12,11 @@ from library import Planted
 from networks import FAST, analyse, cost_to, survey, train_mil, whole_tiles
 from sklearn.metrics import roc_auc_score
 
-from sidelong.cost.biased import contradicting
-from sidelong.cost.scores import Model
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
-from sidelong.methods.klotskinet.store import stored
+from sidelong.paper.baselines import contradicting
+from sidelong.paper.tiles import stored
+from sidelong.results.cost import Model
 from sidelong.stats.metrics import Resampling, estimates
 
 app = cyclopts.App(help=__doc__)

@@ -15,16 +15,17 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from sidelong import copies
-from sidelong.explain.descriptions import describe
+from sidelong.cues.cue import ALPHA
+from sidelong.cues.descriptions import by_traits
+from sidelong.cues.detectors import Scene, Searched
+from sidelong.cues.search import twins
+from sidelong.cues.search.method import analyse
 from sidelong.explain.trace import trace
 from sidelong.features import regions
 from sidelong.features.describer import Job
-from sidelong.hiding.background import background
+from sidelong.hiding.background import background, whole
 from sidelong.hiding.matching import MARGIN, hide_lesions
 from sidelong.io.sample import Sample
-from sidelong.methods import unmasked
-from sidelong.methods.fast.method import Fast, analyse
-from sidelong.methods.protocol import ALPHA
 from sidelong.stats import prevalence
 from sidelong.stats.prevalence import Rate
 from sidelong.stats.study import Study
@@ -64,7 +65,7 @@ def descriptions(*kinds: str, source: Path = BREAST, runs: int = 3, size: int = 
             composed = library.compose(rng, size, (kind,))
             hidden, trial = audited(composed, rng)
             if best := trial.best(kind):
-                told = describe(best[0], hidden, composed.study.y[trial.rows], ("negative", "positive"))
+                told = by_traits(best[0], hidden).name
                 what, where = told.kind in RIGHT[kind][0], told.place == RIGHT[kind][1]
                 tally.update(found=1, kind=int(what), place=int(where), both=int(what and where))
                 said[told.what] += 1
@@ -140,18 +141,20 @@ def screening(*kinds: str, source: Path = BREAST, runs: int = 2, audited_size: i
             if not (best := trial.best(kind)):
                 continue
             cue = best[0]
-            at = [each is cue for each in trial.analysis.cues].index(True)
             study = old.study.take(trial.rows)
             lesions = regions.grow(np.stack([seen.lesion for seen in new.images.seen]), MARGIN)
             own = background(new.images, lesions, hidden.mode, MARGIN)
             rows = np.flatnonzero(own.usable())
-            twins = unmasked.fit(old.images.take(trial.rows), study, [cue])
+            [twin] = twins.fit(old.images.take(trial.rows), study, [cue])
             both = (
-                Fast().score(trial.analysis.fitted, own.take(rows)).cue_scores[:, at],
-                unmasked.score(twins, new.images.take(rows), 1)[0][:, 0],
+                cue.on(Scene(own.take(rows))).scores,
+                Searched(twin)(Scene(whole(new.images.take(rows))))[0],
             )
             aurocs.append(
-                [roc_auc_score(new.carries[kind][rows], scores * (2 * cue.side - 1)) for scores in both]
+                [
+                    roc_auc_score(new.carries[kind][rows], scores * (2 * cue.evidence.side - 1))
+                    for scores in both
+                ]
             )
             before = Rate.of(cue.flags, study.units)
             changes += [

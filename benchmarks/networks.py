@@ -5,14 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from sidelong.cache import Cache
-from sidelong.commands.audit import training
+from sidelong.commands.audit import replication
+from sidelong.commands.audit.cases import prepare, survey_dataset
 from sidelong.commands.audit.options import AuditOptions
-from sidelong.commands.audit.prepare import prepare, survey_dataset
-from sidelong.cost import mil
-from sidelong.cost.assess import Asked, assess
+from sidelong.cues.acceptance import accept
+from sidelong.cues.search.method import Fast
 from sidelong.features.described import Extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Request
-from sidelong.methods.klotskinet.store import Cutter
+from sidelong.paper import mil
+from sidelong.paper.assessment import assess
+from sidelong.paper.klotskinet import KlotskiNet
+from sidelong.paper.tiles import Cutter
 from sidelong.stats.study import Study
 
 FAST = AuditOptions(no_images=True)
@@ -27,11 +30,13 @@ def survey(dataset):
 def analyse(surveyed, options, match=True):
     rng = np.random.default_rng(options.seed)
     case = prepare(surveyed, surveyed.dataset.comparisons[0], (), options.margin * match, rng, match)
-    return case, training.method(options).analyse(case, rng)
+    method = Fast() if options.method == "fast" else KlotskiNet(replication.plan(options))
+    analysis = method.analyse(case, rng)
+    return case, replace(analysis, cues=accept([analysis], case.study, case.masked))
 
 
 def cost_to(model, case, analysis):
-    return assess(case, analysis, Asked(model, None, pictured=False, seed=0, source=""))
+    return assess(case, analysis, analysis.cues, model, None, pictured=False, seed=0, source="")
 
 
 def whole_tiles(surveyed):
@@ -41,5 +46,5 @@ def whole_tiles(surveyed):
 
 def train_mil(surveyed, tiles, weights=None):
     study = Study(surveyed.dataset.comparisons[0].y.astype(int), surveyed.units)
-    trainer = training.plan(SMALL).trainer(mil.RULE, tiles, study, Cache.default())
+    trainer = replication.plan(SMALL).trainer(mil.RULE, tiles, study, Cache.default())
     return mil.Mil.train(replace(trainer, weights=weights))

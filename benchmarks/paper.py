@@ -15,17 +15,16 @@ from networks import FAST, SMALL, analyse, cost_to, survey, train_mil, whole_til
 from sklearn.metrics import roc_auc_score
 
 from sidelong.commands.audit.options import AuditOptions
-from sidelong.commands.audit.training import plan
+from sidelong.commands.audit.replication import plan
 from sidelong.explain import verdict
 from sidelong.features.describer import DEFAULT_BACKBONE
 from sidelong.hiding.matching import hide_lesions
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
-from sidelong.methods.klotskinet.directions import Directions
-from sidelong.methods.klotskinet.keys import Rule, find_keys
-from sidelong.methods.klotskinet.method import held_out_p
-from sidelong.methods.klotskinet.schedule import DIRECTIONS, folds_of
-from sidelong.methods.klotskinet.store import Cutter, stored
+from sidelong.paper.klotskinet import Directions, held_out_p
+from sidelong.paper.network import Rule, find_keys
+from sidelong.paper.schedule import DIRECTIONS, folds_of
+from sidelong.paper.tiles import Cutter, stored
 from sidelong.results.cost import Figure
 from sidelong.stats.metrics import METRICS
 
@@ -73,7 +72,7 @@ def column(surveyed, model, options, match):
     price, y = cost_to(model, case, analysis).price, case.study.y
     cells = {
         "Images": len(case),
-        "Verdict": verdict.decide(case, analysis, options.most_auc).kind,
+        "Verdict": verdict.decide(case, analysis, analysis.p_value, options.most_auc).kind,
         "Background-only accuracy": f"{np.mean((analysis.scores >= 0.5) == y):.2f}",
         "Background-only AUC": shown(Figure.of(analysis.auc)),
         "Cues": len(analysis.cues),

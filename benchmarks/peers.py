@@ -13,7 +13,7 @@ import numpy as np
 from harness import header, row, scratch
 from trap_sets import TRAPS, trap_set
 
-from sidelong.methods.protocol import ALPHA
+from sidelong.cues.cue import ALPHA
 
 DEFAULT_THRESHOLDS = {"cleanlab": 0.7, "DataEval": 0.3}
 

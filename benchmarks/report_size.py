@@ -10,21 +10,24 @@ from harness import BREAST, from_tests, header, row, scratch
 from playwright.sync_api import sync_playwright
 
 import sidelong
-from sidelong.commands.audit import recording, steps
-from sidelong.commands.audit.result import page, result_of
+from sidelong.commands.audit import run
+from sidelong.commands.audit.records import findings, page, result_of
+from sidelong.results.exhibits import Commands
 
 enlarged = from_tests("report/enlarged.py").enlarged
 
 
 def main(source: Path = BREAST, *, images: int = 200_000, cues: int = 8):
     """`source` must be a dataset in which the audit finds a cue."""
-    with patch.object(steps, "result_of", wraps=result_of) as watched:
+    with patch.object(run, "result_of", wraps=result_of) as watched:
         sidelong.audit(source)
     examined = enlarged(watched.call_args.args[0][0], images, cues)
     with scratch() as folder, sync_playwright() as playwright:
         start = time.perf_counter()
         size = (folder / "report.html").write_bytes(
-            page(examined, recording.findings(examined), []).html.encode()
+            page(
+                examined, findings(examined, watched.call_args.args[1].provenance), Commands("", ""), []
+            ).html.encode()
         )
         drawn = time.perf_counter() - start
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

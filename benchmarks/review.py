@@ -18,12 +18,12 @@ from sklearn.metrics import roc_auc_score
 
 import sidelong
 from sidelong.copies import signatures
+from sidelong.cues import lesson as lessons
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Job, Request
 from sidelong.features.thumbnails import thumbnail
 from sidelong.features.tiles import Tiling
 from sidelong.io.formats.raster import RasterSample
-from sidelong.known import taught
 
 app = cyclopts.App(help=__doc__)
 TRAITS = {
@@ -43,7 +43,7 @@ def columns(source, data):
         images, _ = extractor.describe(
             [Job(RasterSample(name=str(each.path), path=each.path)) for each in pictures]
         )
-        return pictures, taught.Ranked.of(taught.columns(images))
+        return pictures, lessons.Ranked.of(lessons.columns(images))
 
 
 @app.command
@@ -61,7 +61,7 @@ def teaching(data: Path, *, draws: int = 20):
 
 def _rounds(scaled, has, y, rng):
     def scores(rows):
-        lesson, _ = taught.Lesson.fit(scaled, rows, has[rows].astype(float), y[rows])
+        lesson, _ = lessons.Lesson.fit(scaled, rows, has[rows].astype(float), y[rows])
         return scaled.values @ lesson.weights + lesson.offset
 
     def ranked(rows):

@@ -18,9 +18,9 @@ from scipy import ndimage
 
 import sidelong
 from sidelong import progress
+from sidelong.commands.audit import scenes
 from sidelong.features import describer
 from sidelong.features.network import backbone
-from sidelong.known import scoring
 from sidelong.outputs import write_csv
 from sidelong.synthetic.cues import plant
 
@@ -134,9 +134,7 @@ def precisions(*sources: Path):
                 audit = sidelong.audit(source, no_images=True)
                 usual = sidelong.screen(audit, source, no_images=True)
             assert audit._contents.saved.features.precision == "int8"
-            with patch.object(
-                scoring, "Request", lambda *own: describer.Request(*own[:3], "float32", own[4])
-            ):
+            with patch.object(scenes, "Request", lambda *own: describer.Request(*own[:3], "float32", own[4])):
                 screened = sidelong.screen(audit, source, no_images=True)
         names = [f"{cue.id}_flag" for cue in audit.attributes if not cue.check]
         before, after = (each.images.to_pandas()[names].to_numpy() > 0 for each in (usual, screened))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from sidelong.cues.cue import ALPHA
+from sidelong.cues.method import Analysis
+from sidelong.cues.search.method import analyse
 from sidelong.hiding.matching import hide_lesions
-from sidelong.methods.fast.method import analyse
-from sidelong.methods.protocol import ALPHA, Analysis
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Trial:
         "Sharp" in most negatives is the same finding as "blurred" in most positives, so the scores of an
         attribute that points to the negatives are turned round.
         """
-        options = [(cue, cue.scores * (2 * cue.side - 1)) for cue in self.analysis.cues]
+        options = [(cue, cue.scores * (2 * cue.evidence.side - 1)) for cue in self.analysis.cues]
         scored = [(*option, roc_auc_score(self.carriers(kind), option[1])) for option in options]
         return max(scored, key=lambda each: each[2], default=None)
 

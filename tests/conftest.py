@@ -49,12 +49,12 @@ def phantoms(tmp_path_factory):
 def examining():
     """Runs an audit, and gives its result with the working state of its first comparison."""
     import sidelong
-    from sidelong.commands.audit import steps
+    from sidelong.commands.audit import run
 
     def audit(*arguments, **flags):
-        kept, result_of = [], steps.result_of
+        kept, result_of = [], run.result_of
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(steps, "result_of", lambda examined: kept.extend(examined) or result_of(examined))
+            patch.setattr(run, "result_of", lambda each, origin: kept.extend(each) or result_of(each, origin))
             return sidelong.audit(*arguments, **flags), kept[0]
 
     return audit

@@ -12,8 +12,8 @@ from calibration.scans import Scan
 from scipy.stats import fisher_exact
 from sklearn.metrics import roc_auc_score
 
+from sidelong.cues.search.method import Fast
 from sidelong.hiding.matching import hide_lesions
-from sidelong.methods.fast.method import Fast
 from sidelong.synthetic.cues import KINDS
 
 Experiment = Callable[[list[Scan], Rng, int], dict]
@@ -45,9 +45,11 @@ def strong(scans: list[Scan], rng: Rng, run: int) -> dict:
     seen = {"cue": cue, "oracle": _oracle(drawn), "p": analysis.p_value, "cues": len(analysis.cues)}
     if analysis.cues:
         # "Sharp" in most negatives is the same finding as "blurred" in most positives.
-        auroc = [roc_auc_score(carriers, each.scores * (2 * each.side - 1)) for each in analysis.cues]
+        auroc = [
+            roc_auc_score(carriers, each.scores * (2 * each.evidence.side - 1)) for each in analysis.cues
+        ]
         best = analysis.cues[int(np.argmax(auroc))]
-        flags = best.flags == bool(best.side)
+        flags = best.flags == bool(best.evidence.side)
         hits = np.sum(flags & carriers)
         seen |= {"auroc": max(auroc), "precision": hits / flags.sum(), "recall": hits / carriers.sum()}
     return seen | {"again": hidden(drawn, rng).tests(rng)["p"]}
@@ -83,7 +85,7 @@ def coverage(scans: list[Scan], rng: Rng, run: int) -> dict:
     background = hide_lesions(audit.described(drawn), drawn.study, rng)
     rows = np.flatnonzero(background.visible())
     fitted = {name: array for name, array in analysis.fitted.items() if name.startswith(("score", "motifs"))}
-    scores = Fast().score(fitted, background.take(rows)).scores
+    scores = Fast().score(fitted, background.take(rows))[0]
     weights = np.where(carries, np.where(y, *rates), 1 - np.where(y, *rates))
     return vars(analysis.auc) | {"fresh": roc_auc_score(y[rows], scores, sample_weight=weights[rows])}
 

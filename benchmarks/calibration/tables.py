@@ -3,7 +3,7 @@
 import pandas as pd
 from harness import header, row, share
 
-from sidelong.methods.protocol import ALPHA
+from sidelong.cues.cue import ALPHA
 
 SOURCES = ("BUSI", "NIH", "ISIC", "MRI")  # the method was developed on the first two
 

@@ -6,6 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+DECISIONS = {
+    "usable": "Usable: no shortcut was found.",
+    "fixable": "Fixable: there is a shortcut, but the study can be saved.",
+    "unusable": "Unusable: no model trained on these images can be trusted.",
+    "undecided": "Undecided: the audit cannot tell yet.",
+}
+
 _LINE = 120
 
 

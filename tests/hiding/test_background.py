@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidelong.cache import Cache
+from sidelong.cues.direction import Direction, score_directions
 from sidelong.features import regions, strips, texture, tiles
 from sidelong.features.described import Extractor
 from sidelong.features.describer import Describer, Job, Request
 from sidelong.hiding.donors import draw_donors
 from sidelong.hiding.matching import hide_lesions
-from sidelong.methods.fitted_cue import FittedCue, score_cues
 from sidelong.stats.study import Study
 
 
@@ -93,7 +93,7 @@ def test_a_mark_that_shares_its_tile_with_the_lesion_is_scored_and_boxed(extract
     pictures, masks = (np.rot90(stack, turns, (1, 2)).copy() for stack in (pictures, masks))
     brightest = np.zeros(extractor.describer.width, np.float32)
     brightest[texture.NAMES.index("brightest") - len(texture.NAMES)] = 1
-    scores, boxes = score_cues([FittedCue(brightest)], hidden(extractor, pictures, masks))
+    scores, boxes = score_directions([Direction(brightest)], hidden(extractor, pictures, masks))
     assert scores.ravel().tolist() == pytest.approx([250, 250, 50, 50], abs=1)
     x0, y0, x1, y1 = boxes[0, 0]
     assert (pictures[0, y0:y1, x0:x1] == 250).sum() == 36

@@ -3,7 +3,7 @@ import pytest
 
 from sidelong.features import regions
 from sidelong.hiding.donors import draw_donors
-from sidelong.stats.evening import evened
+from sidelong.stats.permutation import evened
 from sidelong.stats.study import Study
 
 

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelong.explain import explain
-from sidelong.explain.vetting import describe_all
+from sidelong.commands.audit.comparison import Tested, examine
+from sidelong.cues.checklist import check
+from sidelong.cues.method import Insides
 from sidelong.io.dataset import Skipped
-from sidelong.known.checklist import check
-from sidelong.review.applying import Reviewed
 from sidelong.stats.study import Study
 
 
 def enlarged(examined, images, cues):
     """Each image is a patient with a long name. A tenth are copies, and as many were skipped."""
-    case, analysis, dataset = examined.case, examined.analysis, examined.case.dataset
+    case, analysis, dataset = examined.case, examined.tested.analysis, examined.case.dataset
     take = np.arange(images) % len(case)
     rows, rng = case.rows[take], np.random.default_rng(0)
     samples = [
@@ -42,24 +41,26 @@ def enlarged(examined, images, cues):
         copies=np.arange(images // 40 * 4).reshape(-1, 4).tolist(),
         skipped=[Skipped(sample.name, "the file is cut short", "") for sample in samples[::10]],
     )
-    first = analysis.cues[0]
+    first = examined.cues[0]
     analysis = replace(
         analysis,
         scores=analysis.scores[take] + rng.normal(0, 0.01, images),
         folds=analysis.folds[take],
-        cues=[
-            replace(first, scores=first.scores[take] + rng.normal(0, 0.05, images), boxes=first.boxes[take])
-            for _ in range(cues)
-        ],
+        insides=Insides(),
     )
+    found = [
+        replace(
+            first,
+            id=f"a{at + 1}",
+            also=(),
+            scores=first.scores[take] + rng.normal(0, 0.05, images),
+            boxes=first.boxes[take],
+        )
+        for at in range(cues)
+    ]
     checklist = check(case.images.measures(), case.study, rng, testable=False)
-    told = describe_all(case, analysis.cues, checklist)
-    explanation = explain(case, analysis, examined.verdict, told, examined.by_margin, None, rng)
-    return replace(
-        examined,
-        reviewed=Reviewed(analysis.cues, told),
-        case=case,
-        analysis=analysis,
-        checklist=checklist,
-        explanation=explanation,
+    return examine(
+        Tested("", case, analysis, checklist, found, examined.tested.verdict),
+        examined.options,
+        examined.given,
     )

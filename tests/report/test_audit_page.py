@@ -16,14 +16,20 @@ from pycocotools.coco import COCO
 
 import sidelong
 from sidelong.cli import run
-from sidelong.commands.audit import recording, result
+from sidelong.commands.audit import records
 from sidelong.exhibits import album
 from sidelong.features import regions
+from sidelong.results.exhibits import Commands
+from sidelong.results.provenance import Provenance
 from sidelong.wording import spoken
 
 
+def findings(examined):
+    return records.findings(examined, Provenance("data", "0" * 64, "today", {"sidelong": "0"}, 0, ""))
+
+
 def page(examined, others=()):
-    return result.page(examined, recording.findings(examined), others).html
+    return records.page(examined, findings(examined), Commands("data", "data"), others).html
 
 
 def test_findings_are_ranked_with_the_leak_first_and_each_has_a_next_step(messy):
@@ -86,9 +92,7 @@ def test_the_report_of_a_large_audit_stays_under_ten_megabytes(messy):
 
 def test_other_comparisons_are_linked(messy):
     examined = replace(messy.examined, options=replace(messy.examined.options, no_images=True))
-    assert '<a href="../2-b/report.html">' in page(
-        examined, [("../2-b/report.html", recording.findings(examined))]
-    )
+    assert '<a href="../2-b/report.html">' in page(examined, [("../2-b/report.html", findings(examined))])
 
 
 @given(st.integers(0, 50), st.integers(0, 50), st.integers(1, 14), st.integers(1, 14))

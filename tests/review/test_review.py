@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import sidelong
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
-from sidelong.review.reading import read_review
+from sidelong.review.opinions import read_review
 
 
 @pytest.fixture(scope="module")

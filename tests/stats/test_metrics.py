@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from sidelong.cost.biased import contradicting, label_blind
+from sidelong.paper.baselines import contradicting, label_blind
 from sidelong.stats.metrics import Resampling, estimates
 
 

@@ -4,9 +4,8 @@ from sklearn.metrics import roc_auc_score
 
 from sidelong.stats import permutation
 from sidelong.stats.auc import auc
-from sidelong.stats.evening import evened
 from sidelong.stats.overall import Hypotheses, overall_p
-from sidelong.stats.permutation import column_p
+from sidelong.stats.permutation import column_p, evened
 from sidelong.stats.study import Study
 
 

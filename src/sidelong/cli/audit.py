@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import sidelong
 from sidelong.cli.flags import EVERYDAY, flags_of, given
 from sidelong.cli.terminal import close, say
+from sidelong.wording import DECISIONS
 
 if TYPE_CHECKING:
     from sidelong.results.audit import AuditResult
 
-_STYLES = {"found": "bold red", "not_found": "bold green", "inconclusive": "bold yellow"}
+_STYLES = {"unusable": "bold red", "fixable": "bold yellow", "usable": "bold green", "undecided": "bold"}
 
 _Flags: Any = flags_of(sidelong.audit)
 
@@ -79,12 +80,17 @@ def weights(*, out: Path, backbone: str = "resnet18.a1_in1k") -> None:
 
 def _summarise(result: "AuditResult", out: Path) -> None:
     for each in (result, *result.others):
-        say(f"\n{each.summary}", _STYLES[each.verdict])
-        say(f"  p = {each.p_value:.2g}")
-        for sentence in filter(None, (each.source, each.route, each.design)):
+        assert each.decision
+        classes = f" ({each.positive} against {each.negative})" * bool(result.others)
+        say(f"\n{DECISIONS[each.decision]}{classes}", _STYLES[each.decision])
+        say(f"  {each.summary}")
+        for number, cause in enumerate(each.causes, 1):
+            say(f"  {number}. {cause.description}")
+        for sentence in filter(None, (each.route, each.design)):
             say(f"  {sentence}", "yellow")
-        for cue in each.attributes:
-            say(f"  {cue.id} ({cue.nature}): {cue.description}")
+        if each.forecast:
+            say(f"  {each.forecast.sentence}")
+        say(f"  First: {each.first_step}", "bold")
         for change in each._contents.findings.review or ():
             say(f"  {change}", "cyan")
         if each.cost:

@@ -41,7 +41,7 @@ def cimnist(
         device: auto, cpu, cuda, cuda:N or mps.
         seed: Another number gives another dataset.
     """
-    from sidelong.commands.cimnist.steps import run
+    from sidelong.commands.cimnist import run
 
     check_range("agreement", agreement, 0, 1)
     options = AuditOptions(epochs=epochs, hours=hours, seed=seed, device=device)

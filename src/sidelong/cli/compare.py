@@ -27,8 +27,8 @@ def compare(
     """
     result = sidelong.compare(source, other, out, **given(flags))
     say(f"\n{result.summary}", "bold")
-    for cue in result.attributes:
-        say(f"  {cue.id}: {cue.description}")
+    for cause in result.causes:
+        say(f"  {cause.description}")
     say(result.sharing, "bold red" if result.overlap.patients else "bold")
     for each in result.label_cues or ():
         say(f"  Goes with {each.points_to} in {'both' if each.survives else 'one'}: {each.description}")

@@ -27,8 +27,10 @@ def screen(
     """
     result = sidelong.screen(audit_dir, source, out, **given(flags))
     say(f"\n{result.summary}", "bold")
+    for cause in result.causes:
+        say(f"  {cause.description}")
     for cue in result.attributes:
-        say(f"  {cue.summary} ({cue.description})")
+        say(f"  {cue.id}, {cue.description}. {cue.summary}")
     if result.auc_interval:
         low, high = result.auc_interval
         say(f"  The background score's AUC here: {result.auc:.2f}, 95% interval {low:.2f} to {high:.2f}.")

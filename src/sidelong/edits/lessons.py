@@ -55,9 +55,9 @@ _FITTING = {
     **dict.fromkeys((*NOISE, "noise"), _NOISES),
     "dark_corners": ("corners",),
     "aspect": ("shape",),
-    "file": ("size", "shape", "compression"),
     "frame": ("padding", "corners"),
-    "blank": ("white", "black"),
+    "glass": ("white",),
+    "air": ("black",),
 }
 
 

@@ -5,23 +5,21 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-from matplotlib.colors import to_rgb
-from PIL import Image
+from sklearn.metrics import roc_curve
 
-from sidelong.cost.activations import Maps
-from sidelong.exhibits import checklist, choice, cues, marks
+from sidelong.copies import Leaks
+from sidelong.cues.checklist import Checklist
+from sidelong.cues.cue import Cue
+from sidelong.cues.method import Analysis
+from sidelong.exhibits import choice, proofs
 from sidelong.exhibits.album import Album, as_box, display_name, filled, key_of, outline
-from sidelong.explain import Explanation
-from sidelong.explain.verdict import Verdict
-from sidelong.features.previews import jpeg
+from sidelong.exhibits.cues import SHOWN, checked, exhibit, marks_on
+from sidelong.explain.causes import Cause
+from sidelong.explain.trace import Trace
 from sidelong.hiding.case import Case
 from sidelong.io.dataset import Dataset
 from sidelong.io.sample import Box, Sample
-from sidelong.known.checklist import Checklist
-from sidelong.methods.protocol import Analysis, cue_id
-from sidelong.report.page import NEGATIVE, POSITIVE
-from sidelong.results.exhibits import Activation, AuditExhibits, Entry, Listed, Picture
-from sidelong.stats.ranks import roc_points
+from sidelong.results.exhibits import AuditExhibits, Entry, Listed, Picture
 from sidelong.wording import clipped, some
 
 _ROWS, _PICTURED_ROWS = 1000, 300
@@ -34,39 +32,39 @@ _ROC_POINTS = 400
 def exhibits(
     case: Case,
     analysis: Analysis,
-    checked: Checklist,
-    verdict: Verdict,
-    explanation: Explanation,
-    maps: list[Maps],
+    cues: list[Cue],
+    causes: list[Cause],
+    checklist: Checklist,
+    trace: Trace,
+    leaks: Leaks,
+    embeddings: np.ndarray | None,
     pictured: bool,
-    matched: bool,
 ) -> AuditExhibits:
-    dataset, album = case.dataset, Album(partial(_blank, case, analysis), case.images.extractor.cache)
-    described = enumerate(explanation.descriptions[: cues.CHARTED])
-    shown = [cues.exhibit(case, analysis, at, description, album) for at, description in described]
-    checks = {name: checklist.exhibit(case, entry, album) for name, entry in checked.by_name().items()}
+    dataset, cues, scores = case.dataset, cues[:SHOWN], analysis.scores
+    album = Album(partial(_blank, case, cues), case.images.extractor.cache)
+    shown = [exhibit(case, cue, scores, len(cues), album) for cue in cues]
+    checks = {entry.cue.id: checked(case, entry.cue, album) for entry in checklist.entries}
     seen = [
         (album.add(case.rows[image], featured=True), *_hidden(case, image))
         for image in choice.examples(case.study.y, 3)
     ]
     copies = [
         ([_entry(dataset, index) for index in _unlike_first(dataset, members)], len(members), faults)
-        for members, faults in choice.copy_sets(case.copies, explanation.leaks)[:_COPY_SETS]
+        for members, faults in choice.copy_sets(case.copies, leaks)[:_COPY_SETS]
     ]
     for entries, _, _ in copies[:_PICTURED_COPY_SETS]:
         for entry in entries:
             album.add(entry.index)
-    listed = choice.listed(case, analysis, _ROWS) if analysis.fitted else []
+    listed = choice.listed(case, scores, cues, _ROWS) if analysis.fitted else []
     for image in listed[:_PICTURED_ROWS]:
         album.add(case.rows[image])
     skipped = _skipped(case, album)
     return AuditExhibits(
-        headline=verdict.plainly,
-        detail=verdict.detail,
+        proofs=[proofs.proof(case, cause, album) for cause in causes] if pictured else [],
+        map=proofs.map_of(case, causes, checklist, embeddings),
         pooled=_pooled(case),
         skipped=skipped,
-        all_rows=_all_rows(case, analysis, listed),
-        distance=explanation.distance.sentence if explanation.distance else "",
+        all_rows=_all_rows(case, scores, cues, listed),
         warnings=dataset.warnings,
         roc=_roc(case.study.y, analysis.scores) if analysis.fitted else None,
         cues=shown,
@@ -75,29 +73,22 @@ def exhibits(
         copies=copies,
         copy_counts=(sum(map(len, case.copies)), len(case.copies)),
         pictured_copies=_PICTURED_COPY_SETS if pictured else 0,
-        rows=sorted((_listed(case, analysis, image) for image in listed), key=lambda row: -row.score),
+        rows=sorted((_listed(case, scores, cues, image) for image in listed), key=lambda row: -row.score),
         pictures=album.load() if pictured else {},
         has_split=bool(dataset.splits),
-        matched=matched and case.background.mode != "border",
-        tested_columns=explanation.trace.columns,
-        unused_columns=explanation.trace.unused,
+        tested_columns=trace.columns,
+        unused_columns=trace.unused,
         ratios=analysis.insides.ratios,
         losses=analysis.insides.losses,
-        activations=[_activation(case, each) for each in maps],
     )
 
 
-def _blank(case: Case, analysis: Analysis, index: int) -> tuple[Picture, Sample]:
+def _blank(case: Case, cues: list[Cue], index: int) -> tuple[Picture, Sample]:
     entry = _entry(case.dataset, index)
     picture = Picture(index, entry.name, entry.label)
     for image in np.flatnonzero(case.rows == index):  # a copy may be of a class that was not audited
         picture.lesion = outline(case.images.seen[image].lesion)
-        picture.marks = [
-            (cue.name or cue_id(at), box)
-            for at, cue in enumerate(analysis.cues[: cues.CHARTED])
-            if cue.scores[image] > cue.threshold
-            for box in marks.frames(case, cue, int(image))
-        ]
+        picture.marks = marks_on(case.images, cues, int(image))
     return picture, case.dataset.samples[index]
 
 
@@ -113,19 +104,17 @@ def _skipped(case: Case, album: Album) -> list[tuple[Entry, str]]:
     return found
 
 
-def _all_rows(case: Case, analysis: Analysis, listed: list[int]) -> list[list[object]]:
+def _all_rows(case: Case, scores: np.ndarray, cues: list[Cue], listed: list[int]) -> list[list[object]]:
     """For the page's script: the listed images, then as many others as there is room for."""
     rows: list[list[object]] = []
-    room, cues_shown = _ROWS_BYTES, analysis.cues[: cues.CHARTED]
-    flags = sum((cue.flags.astype(int) << at for at, cue in enumerate(cues_shown)), np.zeros(len(case), int))
+    room = _ROWS_BYTES
+    flags = sum((cue.flags.astype(int) << at for at, cue in enumerate(cues)), np.zeros(len(case), int))
     for image in dict.fromkeys(chain(listed, range(len(case)) if listed else ())):
         row = int(case.rows[image])
         own = [*key_of(case.dataset.samples[row]), case.dataset.labels[row]]
         if (room := room - len(json.dumps(own)) - 24) < 0 and len(rows) >= len(listed):
             break
-        rows.append(
-            [row, *own, int(case.study.y[image]), round(float(analysis.scores[image]), 3), int(flags[image])]
-        )
+        rows.append([row, *own, int(case.study.y[image]), round(float(scores[image]), 3), int(flags[image])])
     return rows
 
 
@@ -139,9 +128,9 @@ def _pooled(case: Case) -> dict[str, str]:
     }
 
 
-def _listed(case: Case, analysis: Analysis, image: int) -> Listed:
-    scores = [(cue.scores[image], cue.scores[image] > cue.threshold) for cue in analysis.cues[: cues.CHARTED]]
-    return Listed(_entry(case.dataset, case.rows[image]), case.study.y[image], analysis.scores[image], scores)
+def _listed(case: Case, scores: np.ndarray, cues: list[Cue], image: int) -> Listed:
+    own = [(cue.scores[image], cue.scores[image] > cue.threshold) for cue in cues]
+    return Listed(_entry(case.dataset, case.rows[image]), case.study.y[image], scores[image], own)
 
 
 def _entry(dataset: Dataset, index: int) -> Entry:
@@ -163,23 +152,5 @@ def _hidden(case: Case, image: int) -> tuple[list[Box], str]:
 
 
 def _roc(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    points = roc_points(y, scores)
+    points = np.array(roc_curve(y, scores)[:2])
     return points[:, np.unique(np.linspace(0, points.shape[1] - 1, _ROC_POINTS).astype(int))]
-
-
-def _activation(case: Case, shown: Maps) -> Activation:
-    views = {name: _overlay(shown.grey, each) for name, each in {"Image": None, **shown.maps}.items()}
-    return Activation(
-        display_name(case.images.sample(shown.image)), case.names[case.study.y[shown.image]], views
-    )
-
-
-def _overlay(grey: np.ndarray, log_odds: np.ndarray | None) -> bytes:
-    """The image tinted towards each class's colour, and whitened where the network saw nothing."""
-    pixels = np.repeat(grey[..., None] / 255, 3, axis=2)
-    if log_odds is not None:
-        unseen, values = np.isnan(log_odds), np.nan_to_num(log_odds)[..., None]
-        strength = 0.75 * np.abs(values) / max(np.abs(values).max(), 1.0)
-        pixels += strength * (np.where(values > 0, to_rgb(POSITIVE), to_rgb(NEGATIVE)) - pixels)
-        pixels[unseen] = 0.75 + pixels[unseen] / 4
-    return jpeg(Image.fromarray((pixels * 255).astype(np.uint8)), max(grey.shape), 80)

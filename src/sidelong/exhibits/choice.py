@@ -5,13 +5,13 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from sidelong.copies import Leaks
+from sidelong.cues.cue import Cue
 from sidelong.hiding.case import Case
-from sidelong.methods.protocol import Analysis, Cue
 
 
 def carriers(cue: Cue, units: np.ndarray, most: int) -> list[int]:
     """The strongest, each from another patient."""
-    return _one_each(strongest_first(cue), units, most)
+    return one_each(strongest_first(cue), units, most)
 
 
 def strongest_first(cue: Cue) -> np.ndarray:
@@ -24,7 +24,7 @@ def plain(cue: Cue, units: np.ndarray, most: int) -> list[int]:
     others = np.flatnonzero(~cue.flags)
     scores = cue.scores[others]
     typical = np.median(scores) if len(others) else 0
-    return _one_each(others[np.argsort(np.abs(scores - typical), kind="stable")], units, most)
+    return one_each(others[np.argsort(np.abs(scores - typical), kind="stable")], units, most)
 
 
 def examples(y: np.ndarray, each: int) -> list[int]:
@@ -36,12 +36,12 @@ def examples(y: np.ndarray, each: int) -> list[int]:
     return list(dict.fromkeys(map(int, picks)))
 
 
-def listed(case: Case, analysis: Analysis, most: int) -> list[int]:
+def listed(case: Case, scores: np.ndarray, cues: list[Cue], most: int) -> list[int]:
     """In turns: each cue's strongest and most doubtful images, both ends of the score, and one by lot."""
-    by_score = np.argsort(analysis.scores, kind="stable")
+    by_score = np.argsort(scores, kind="stable")
     shuffled = np.random.default_rng(0).permutation(len(case))
-    doubtful = [np.argsort(np.abs(cue.scores - cue.threshold), kind="stable") for cue in analysis.cues]
-    queues = [*map(strongest_first, analysis.cues), *doubtful, by_score[::-1], by_score, shuffled]
+    doubtful = [np.argsort(np.abs(cue.scores - cue.threshold), kind="stable") for cue in cues]
+    queues = [*map(strongest_first, cues), *doubtful, by_score[::-1], by_score, shuffled]
     turns = chain.from_iterable(zip_longest(*(queue[:most].tolist() for queue in queues)))
     return [image for image in dict.fromkeys(turns) if image is not None][:most]
 
@@ -58,6 +58,6 @@ def copy_sets(copies: list[list[int]], leaks: Leaks) -> list[tuple[list[int], li
     return sorted(sets, key=lambda pair: (-len(pair[1]), "different labels" not in pair[1]))
 
 
-def _one_each(images: np.ndarray, units: np.ndarray, most: int) -> list[int]:
+def one_each(images: np.ndarray, units: np.ndarray, most: int) -> list[int]:
     _, firsts = np.unique(units[images], return_index=True)
     return images[np.sort(firsts)[:most]].tolist()

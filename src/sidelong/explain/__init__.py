@@ -1,5 +1,1 @@
-"""What each cue is, where it came from, and where the dataset leaks."""
-
-from sidelong.explain.explanation import Explanation, explain
-
-__all__ = ["Explanation", "explain"]
+"""From the cues to the verdict, the causes and the decision; and what goes with them in the metadata."""

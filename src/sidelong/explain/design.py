@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sidelong.cues.cue import ALPHA
 from sidelong.features import regions
 from sidelong.hiding.case import Case
-from sidelong.methods.protocol import ALPHA
 from sidelong.stats.permutation import column_p
 from sidelong.stats.study import Study
 
@@ -46,8 +46,7 @@ def _facts(case: Case) -> dict[str, np.ndarray]:
     facts = {"depth ({:.0f} slices against {:.0f})": depths[files]}
     # The slices of a deep file are its depth over again, so a patient's files are what is counted.
     owners = np.unique(np.column_stack([files, units]), axis=0)[:, 1]
-    named = len({case.dataset.groups[row] for row in case.rows}) < len(owners)
-    counted = "images of each patient" if named else "copies of each image"
+    counted = "images of each patient" if case.grouped else "copies of each image"
     facts[f"the number of {counted} ({{:.1f}} against {{:.1f}})"] = np.bincount(owners)[units]
 
     lesions = np.stack([seen.lesion for seen in case.images.seen])

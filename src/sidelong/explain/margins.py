@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from sidelong.cues.method import Analysis
+from sidelong.cues.search.method import held_out_auc
 from sidelong.hiding.case import Case
-from sidelong.methods.fast.method import held_out_auc
-from sidelong.methods.protocol import Analysis
 from sidelong.stats.auc import Estimate
 from sidelong.stats.study import FEWEST_PATIENTS
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
+from sidelong.cues.cue import Cue
 from sidelong.features.bags import pool_all
+from sidelong.features.measures import NAMES
+from sidelong.hiding.background import whole
 from sidelong.hiding.case import Case
-from sidelong.methods.unmasked import whole
-from sidelong.results.findings import Column
+from sidelong.results.findings import Column, OwnView
 from sidelong.stats import ridge
 from sidelong.stats.auc import Estimate, auc
 from sidelong.stats.permutation import residuals
-from sidelong.stats.ranks import plain_auc
 from sidelong.stats.study import FEWEST_PATIENTS, Study
 from sidelong.tabular.variables import Variable
 from sidelong.wording import some
@@ -32,7 +34,7 @@ def measure_columns(
         return []
     rows = case.study.sample(_IMAGES, rng)
     images, study = case.images.take(rows), case.study.take(rows)
-    features = np.hstack([pool_all(whole(images), np.arange(len(rows))), images.measures().values])
+    features = np.hstack([pool_all(whole(images), np.arange(len(rows))), images.measures().columns(NAMES)])
     features = ridge.Standardised.of(features, study.y[:, None].astype(np.float32)).values
     columns = []
     for variable in chosen:
@@ -43,6 +45,20 @@ def measure_columns(
         columns.append(Column(variable.name, strength, goes, image_auc, seen, goes and seen))
     return sorted(
         columns, key=lambda each: (not each.route, -(each.label_auc - 0.5) * ((each.image_auc or 0.5) - 0.5))
+    )
+
+
+def own_view(vectors: np.ndarray, cues: list[Cue], study: Study, rng: np.random.Generator) -> OwnView:
+    """How well a user's embeddings tell the label, and each cue between images of one class."""
+    rows = study.sample(5 * _IMAGES, rng)
+    vectors, study = vectors[rows], study.take(rows)
+    scores = ridge.cross_fitted(
+        ridge.Standardised.of(vectors).values, study.y * 1.0, study.folds(_FOLDS, rng)
+    )
+    within = ridge.Standardised.of(vectors, study.y[:, None].astype(np.float32)).values
+    shown = {cue.id: revealed(within, cue.flags[rows].astype(int), False, study, rng) for cue in cues}
+    return OwnView(
+        auc(scores, study, rng).value, {name: own.value if own else None for name, own in shown.items()}
     )
 
 
@@ -68,7 +84,7 @@ def revealed(
             continue
         scores = ridge.cross_fitted(features, residuals(target.astype(float), label), told.folds(_FOLDS, rng))
         value = np.average(
-            [plain_auc(target[rows], scores[rows]) for rows in varying],
+            [roc_auc_score(target[rows], scores[rows]) for rows in varying],
             weights=[rows.sum() for rows in varying],
         )
         if best is None or value > best[0]:
@@ -82,7 +98,7 @@ def label_auc(codes: np.ndarray, ordered: bool, study: Study, rng: np.random.Gen
     codes, study = codes[known], study.take(known)
     if len(np.unique(study.y)) < 2:
         return 0.5
-    in_order = 0.5 + abs(float(plain_auc(study.y, codes)) - 0.5)
+    in_order = 0.5 + abs(float(roc_auc_score(study.y, codes)) - 0.5)
     if len(np.unique(codes)) == 2:
         return in_order
     scores, folds = np.zeros(len(codes)), study.folds(_FOLDS, rng)
@@ -90,7 +106,7 @@ def label_auc(codes: np.ndarray, ordered: bool, study: Study, rng: np.random.Gen
         rest = folds != fold
         sums, sizes = (np.bincount(codes, each * rest) for each in (study.y - study.y[rest].mean(), 1))
         scores[~rest] = (sums / (sizes + 1))[codes[~rest]]
-    return max(in_order if ordered else 0.5, float(plain_auc(study.y, scores)))
+    return max(in_order if ordered else 0.5, float(roc_auc_score(study.y, scores)))
 
 
 def route_sentence(columns: Sequence[Column]) -> str | None:
@@ -103,7 +119,7 @@ def route_sentence(columns: Sequence[Column]) -> str | None:
         f"The column {first.name} is a route to a shortcut: it goes with the label "
         f"(AUC {first.label_auc:.2f}), and the images reveal it within each class "
         f"(AUC {first.image_auc:.2f}).{also} A column that describes the disease itself would do the same, "
-        "so no column changes the verdict."
+        "so a route does not change the verdict."
     )
 
 

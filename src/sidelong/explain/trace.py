@@ -6,24 +6,28 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import special
 
-from sidelong.explain.links import link_sentence
 from sidelong.io.tables import numbers
+from sidelong.io.tables.cells import as_text
+from sidelong.io.tables.missing import without_missing
 from sidelong.results.findings import Link
 from sidelong.stats.study import Study
 from sidelong.stats.tables.contingency import association_test, varies
-from sidelong.tabular import candidates, evidence
+from sidelong.tabular import candidates
 from sidelong.tabular.candidates import Candidate
 from sidelong.tabular.columns import type_column
 from sidelong.tabular.counts import Counts
 from sidelong.tabular.variables import Variable
+from sidelong.wording import clipped
 
 FALSE_DISCOVERIES = 0.05  # over every column and target at once
 LABEL, ERRORS = "label", "errors"
 
 _SYMPTOMS = ("file_kilobytes",)  # follows from the pixels, so it can confirm a cue but is never its source
 _WITHIN_LEVEL = 0.01
+_NAMED, _ODD = 3, 1.5  # values at each end; and the standard errors by which a second one must stand out
 _NEARLY_ALL, _MANY = 0.85, 0.5  # of the carriers, and of the others, at one level
 
 
@@ -76,16 +80,18 @@ def trace(
         if candidate.objection or candidate.q_value is None:
             continue
         name = candidate.target.name
-        rule = evidence.describe(candidate, counts[name])
-        outcome = outcomes.get(name, f"the share of images with {name}")
-        sentence = link_sentence(candidate, rule.sentence, rule.outcome, outcome, metadata)
+        outcome = outcomes.get(name, "the share of images with this cue")
+        sentence = _sentence(candidate, outcome, metadata)
         symptom = candidate.names[0] in _SYMPTOMS
         indirect = symptom or (name in flags and _only_through_label(candidate, study.y, patients))
         if name in flags and not indirect:
             sentence = _confined(candidate) + sentence
         link = Link(name, candidate.names, sentence, candidate.q_value, indirect)
         ranked.append(
-            ((list(counts).index(name), symptom, indirect, candidate.p_value, -abs(rule.effect)), link)
+            (
+                (list(counts).index(name), symptom, indirect, candidate.p_value, -np.ptp(_shares(candidate))),
+                link,
+            )
         )
     return Trace(
         [link for _, link in sorted(ranked, key=lambda pair: pair[0])],
@@ -120,4 +126,50 @@ def _confined(candidate: Candidate) -> str:
     if carriers[level] < _NEARLY_ALL or others[level] > _MANY:
         return ""
     only = "only" if carriers[level] == 1 else "almost only"
-    return f"{candidate.target.name} is found {only} where {variable.name} is {variable.levels[level]}. "
+    return f"It is found {only} where {variable.name} is {variable.levels[level]}. "
+
+
+def _shares(candidate: Candidate) -> np.ndarray:
+    return candidate.table[..., 1] / np.maximum(candidate.table.sum(axis=-1), 1e-9)
+
+
+def _sentence(candidate: Candidate, outcome: str, metadata: pa.Table) -> str:
+    name, variable, shares = candidate.names[0], candidate.variables[0], _shares(candidate)
+    opening = outcome[0].upper() + outcome[1:]
+    if len(candidate.variables) > 1:
+        return (
+            f"{opening} depends on {name} and {candidate.names[1]} together: from {shares.min():.0%} to "
+            f"{shares.max():.0%}."
+        )
+    if not variable.ordered and variable.size > 2:
+        return f"{opening} differs by {name}. {_extremes(name, metadata[name], candidate.target.codes)}"
+    used = np.flatnonzero(candidate.table.sum(axis=1))
+    ends = used[[0, -1]] if candidate.sign else used[[shares[used].argmin(), shares[used].argmax()]]
+    first, last = (f"{shares[at]:.0%} where it is {variable.levels[at]}" for at in ends)
+    verb = (
+        "differs by"
+        if not candidate.sign or variable.size == 2
+        else "rises with"
+        if candidate.sign > 0
+        else "falls with"
+    )
+    return f"{opening} {verb} {name}: from {first} to {last}."
+
+
+def _extremes(name: str, cells: pa.ChunkedArray, target: np.ndarray) -> str:
+    """The values that stand out most. The test pools rare ones, but a reader needs them by name."""
+    text = without_missing(as_text(cells))[0]
+    used = (target >= 0) & text.is_valid().to_numpy(False)
+    _, first, value = np.unique(pc.utf8_lower(text).filter(used).to_numpy(False), True, True)
+    spelled = text.filter(used).take(first).to_pylist()
+    events, images, share = np.bincount(value, target[used]), np.bincount(value), target[used].mean()
+    z = (events - share * images) / np.sqrt(images * share * (1 - share) + 1e-9)
+
+    def listed(sign: int) -> str:
+        order = np.argsort(-sign * z, kind="stable")[:_NAMED]
+        chosen = [at for at in order if at == order[0] or sign * z[at] >= max(_ODD, sign * z[order[0]] / 2)]
+        return " or ".join(
+            f"{clipped(spelled[at], 60)} ({events[at]:,.0f} of {images[at]:,})" for at in chosen
+        )
+
+    return f"It is lowest where {name} is {listed(-1)}, and highest where it is {listed(1)}."

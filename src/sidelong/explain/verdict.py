@@ -1,139 +1,105 @@
-"""From the tests' numbers to a verdict in words."""
+"""The verdict: can the label be told by something that cannot be the disease?"""
 
 import math
-import re
 from dataclasses import dataclass
+from typing import Literal
 
-from sidelong.explain import power
+import numpy as np
+
+from sidelong.cues.checklist import Checklist
+from sidelong.cues.cue import ALPHA, METHOD_SHARE, Cue
+from sidelong.cues.method import Analysis
 from sidelong.hiding.case import Case
-from sidelong.methods.protocol import ALPHA, METHOD_SHARE, Analysis
 from sidelong.results.findings import Kind
 from sidelong.stats.permutation import residuals
-from sidelong.stats.study import FEWEST_PATIENTS
+from sidelong.stats.study import FEWEST_PATIENTS, Study
 
+BASE_RATE = 0.1  # the share of the other class that has the weakest cue
 DOUBT = 0.05  # an overall p-value this low is too weak for `found`, and too strong for `not_found`
+_NEEDED = 6.8  # standard errors, at which under 5% of the planted cues leave no doubt in the overall test
 _BEYOND = 0.1  # by which the AUC of the cue that is ruled out may pass `most_auc`
-_HEAVY_LOSS = 0.3  # of either class
-_ONE_SIDED_LOSS = 0.15  # between the classes
+_HEAVY_LOSS, _ONE_SIDED_LOSS = 0.3, 0.15  # of either class; between the classes
 _LEAST_OVERLAP = 2.0  # squared label residuals; what four images of each class in one stratum give
-_NEGLIGIBLE = 0.6  # an AUC whose whole interval lies under this gives a model little to gain
 _PLAINLY = 0.55  # an AUC whose whole interval lies over this needs explaining if no test passed
-_FIGURES = re.compile(r" \(AUC [\d.]+, 95% interval [\d.]+ to [\d.]+\)")
+
+# No test could be made; images were lost; or none passed, and the rest says why that is no comfort.
+Doubt = Literal["patients", "adjusted", "lost", "tissue", "masks", "method", "signs", "power", "interval"]
 
 
 @dataclass(frozen=True)
 class Verdict:
     kind: Kind
-    sentence: str
-    detail: str  # how to read it; for `inconclusive`, what would settle it
-    evidence: str = ""  # the figures, where `sentence` does not have them in brackets
-
-    @property
-    def summary(self) -> str:
-        return " ".join(filter(None, [self.sentence, self.detail, self.evidence]))
-
-    @property
-    def plainly(self) -> str:
-        """The sentence without its figures."""
-        return _FIGURES.sub("", self.sentence)
+    p_value: float
+    doubt: Doubt | None = None  # why it is inconclusive
+    claim: float = 0.6  # the share of one class in which a cue must have been ruled out
+    is_powered: bool = False  # it could have been
+    wanted: float = 1.0  # how many times as many patients would settle it
 
 
-def obstacle(case: Case) -> str | None:
-    """Why no test could answer the question, if that is so, and what would settle it."""
-    study = case.study
-    for side, name in enumerate(case.names):
-        if study.patients(side) < FEWEST_PATIENTS:
-            return _loss(case) or (
-                f"Only {study.patients(side)} {name} patients are left once skipped files are set aside and "
-                f"copies are counted once. A test needs {FEWEST_PATIENTS}; "
-                "about 50 in each class would settle it."
-            )
-    left = residuals(study.y.astype(float), study.covariates)
-    if left @ left < _LEAST_OVERLAP:
-        return (
-            f"The label follows almost wholly from {', '.join(case.adjusted)}, which is a bias in itself. To "
-            "settle what lies beyond it, add patients of both classes at the same values."
-        )
-    return None
+def obstacle(case: Case) -> Doubt | None:
+    """Why no test could answer the question, if that is so."""
+    if min(map(case.study.patients, (0, 1))) < FEWEST_PATIENTS:
+        return "lost" if _is_lost(case) else "patients"
+    left = residuals(case.study.y.astype(float), case.study.covariates)
+    return "adjusted" if left @ left < _LEAST_OVERLAP else None
 
 
-def kind_of(analysis: Analysis, ruled_out: float | None, most_auc: float) -> Kind:
-    """`ruled_out` is the weakest cue that the audit had the power to see, from `power.weakest_share`."""
-    if analysis.p_value <= ALPHA:
+def p_value(analysis: Analysis, checklist: Checklist, cues: list[Cue], masked: bool) -> float:
+    """Without masks the search may have seen the disease, so it counts only where it found an artefact."""
+    known = [cue.evidence.p_value for cue in checklist.propose() if masked or cue.is_artefact]
+    searched = masked or any(cue.is_artefact for cue in cues)
+    return min([*known, analysis.p_value if searched else 1.0])
+
+
+def kind_of(p_value: float, analysis: Analysis, study: Study, most_auc: float) -> Kind:
+    if p_value <= ALPHA:
         return "found"
-    powerful = ruled_out is not None and ruled_out <= _strongest_claim(most_auc)
-    return (
-        "not_found"
-        if powerful and analysis.doubt > DOUBT and analysis.auc.high < most_auc
-        else "inconclusive"
-    )
+    is_clear = analysis.doubt > DOUBT and analysis.auc.high < most_auc
+    return "not_found" if is_clear and _shortfall(study, _claim(most_auc)) <= 1 else "inconclusive"
 
 
-def decide(case: Case, analysis: Analysis, most_auc: float, blocked: str | None = None) -> Verdict:
-    negative, positive = case.names
-    auc, ruled_out = analysis.auc, power.weakest_share(case.study)
-    where = "the outer border alone" if case.background.mode == "border" else "outside the lesion"
-    question = f"told from {negative} from {where}"
-    if case.adjusted:
-        question += f", beyond {', '.join(case.adjusted)}"
-    figures = f"AUC {auc.value:.2f}, 95% interval {auc.low:.2f} to {auc.high:.2f}"
-
-    if blocked := blocked or _loss(case):
-        return Verdict("inconclusive", f"It is unclear whether {positive} can be {question}.", blocked)
-    kind = kind_of(analysis, ruled_out, most_auc)
-    if kind == "found":
-        known = [cue.known for cue in analysis.cues if cue.known]
-        detail = (
-            "The effect is real but too small to matter for most models."
-            if auc.high < _NEGLIGIBLE and not known
-            else "A model trained on these images can use this as a shortcut."
-        )
-        return Verdict(kind, f"Bias found: {positive} can be {question} ({figures}).", detail)
-    if kind == "not_found" and ruled_out:
-        return Verdict(
-            kind,
-            f"No bias found: {positive} cannot be {question} ({figures}).",
-            f"This rules out {power.cue_in_words(ruled_out)}. A rarer or fainter one may remain.",
-        )
-    sentence = f"It is unclear whether {positive} can be {question} ({figures})."
-    return Verdict(kind, sentence, _unsettled(case, analysis, most_auc))
-
-
-def _strongest_claim(most_auc: float) -> float:
-    """Ruling out only cues in more of a class than this is no comfort. It is 60% at the default."""
-    return min(1.0, round(power.BASE_RATE + 2 * (most_auc + _BEYOND - 0.5), 2))
-
-
-def _unsettled(case: Case, analysis: Analysis, most_auc: float) -> str:
-    """Why there is no verdict, and how many patients would give one."""
-    auc, claim = analysis.auc, _strongest_claim(most_auc)
-    short = power.needed_information(claim) / max(power.information(case.study), 1e-9)
+def decide(case: Case, analysis: Analysis, p_value: float, most_auc: float) -> Verdict:
+    if doubt := obstacle(case) or ("lost" if _is_lost(case) else None):
+        return Verdict("inconclusive", p_value, doubt)
+    auc, claim = analysis.auc, _claim(most_auc)
+    short = _shortfall(case.study, claim)
+    if (kind := kind_of(p_value, analysis, case.study, most_auc)) != "inconclusive":
+        return Verdict(kind, p_value, None, claim, short <= 1)
+    if not case.masked and (analysis.doubt <= DOUBT or auc.low > _PLAINLY):
+        return Verdict(kind, p_value, "tissue", claim, short <= 1, short)
     if case.background.checks and auc.low > _PLAINLY and analysis.doubt > DOUBT:
-        return (
-            "The masks differ in size between the classes, and what can be seen beside them changes with how "
-            "much is hidden, so the masks may be the cause. To settle it, mask both classes by the same rule."
-        )
-    if analysis.doubt * case.comparisons <= ALPHA * METHOD_SHARE:
-        return "KlotskiNet's tests did not pass, but that of the default method did. Run --method fast."
-    if analysis.doubt <= DOUBT:
-        why = "There are signs of a cue, but too weak to pass the test."
-    elif short > 1:
-        why = f"No test passed, but with so few patients {power.cue_in_words(claim)} could be missed."
+        doubt = "masks"
+    elif analysis.doubt * case.comparisons <= ALPHA * METHOD_SHARE:
+        doubt = "method"
     else:
-        why = f"No test passed, but an AUC of {most_auc:g} cannot be ruled out."
+        doubt = "signs" if analysis.doubt <= DOUBT else "power" if short > 1 else "interval"
     # An interval narrows with the root of the sample size, until it clears either chance or `most_auc`.
     room = max(most_auc - max(auc.value, 0.5), auc.value - 0.5)
-    factor = max(1.5, short, (1.3 * (auc.high - auc.low) / 2 / room) ** 2)
-    counts = (math.ceil(case.study.patients(side) * factor / 10) * 10 for side in (0, 1))
-    wanted = " and ".join(f"{count:,} {name}" for count, name in zip(counts, case.names, strict=True))
-    return f"{why} About {wanted} patients would settle it."
+    wanted = max(1.5, short, (1.3 * (auc.high - auc.low) / 2 / room) ** 2)
+    return Verdict(kind, p_value, doubt, claim, short <= 1, wanted)
 
 
-def _loss(case: Case) -> str | None:
-    if max(case.lost) <= _HEAVY_LOSS and abs(case.lost[0] - case.lost[1]) <= _ONE_SIDED_LOSS:
-        return None
-    shares = " and ".join(f"{share:.0%} of {name}" for share, name in zip(case.lost, case.names, strict=True))
-    return (
-        f"{shares} images were left out, so those that remain may not stand for the dataset. To settle it, "
-        "repair the skipped files, or leave more background with tighter masks or a smaller --margin."
-    )
+def weakest_share(study: Study) -> float | None:
+    """The least share of one class in which a plain cue would show, were it in `BASE_RATE` of the other."""
+    shares = np.arange(0.2, 1.001, 0.05).round(2).tolist()
+    return next((share for share in shares if _shortfall(study, share) <= 1), None)
+
+
+def _shortfall(study: Study, share: float) -> float:
+    """How many times as many patients a cue in this share needs. A share's arcsine has a known error."""
+    if not (len(study) and study.y.var()):
+        return math.inf
+    _, unit, sizes = np.unique(study.units, return_inverse=True, return_counts=True)
+    positives = np.average(study.y, weights=1 / sizes[unit])
+    left = residuals(study.y.astype(float), study.covariates).var() / study.y.var()
+    needed = (_NEEDED / 2 / (math.asin(share**0.5) - math.asin(BASE_RATE**0.5))) ** 2
+    return float(needed / max(len(sizes) * positives * (1 - positives) * left, 1e-9))
+
+
+def _claim(most_auc: float) -> float:
+    """Ruling out only cues in more of a class than this is no comfort. It is 60% at the default."""
+    return min(1.0, round(BASE_RATE + 2 * (most_auc + _BEYOND - 0.5), 2))
+
+
+def _is_lost(case: Case) -> bool:
+    return max(case.lost) > _HEAVY_LOSS or abs(case.lost[0] - case.lost[1]) > _ONE_SIDED_LOSS

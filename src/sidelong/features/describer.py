@@ -23,6 +23,7 @@ from sidelong.cache import Cache
 from sidelong.errors import InputError, UnreadableError
 from sidelong.features import recipes, regions, strips, tiles
 from sidelong.features.marks import DETECTORS
+from sidelong.features.measures import code_digest
 from sidelong.features.network.weights import weights_stamp
 from sidelong.features.previews import Previews
 from sidelong.features.workers import ready_torch
@@ -129,7 +130,7 @@ class Describer:
         return hashlib.sha256(f"{recipe}{content}".encode() + shapes).hexdigest()[:40]
 
     def measures_key(self, content: str) -> str:
-        text = f"measures{self.recipe}{DETECTORS[self.recipe].digest}{content}"
+        text = f"measures{self.recipe}{DETECTORS[self.recipe].digest}{code_digest()}{content}"
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 

@@ -110,6 +110,12 @@ def _pooled(motifs: Motifs | None, part: Background, image: int) -> np.ndarray:
     return pool(part[image], motifs)
 
 
+def whole(images: Described) -> Background:
+    """With nothing hidden."""
+    every = [np.ones(len(images.boxes(image)), bool) for image in range(len(images))]
+    return Background("dropped", images, regions.empty(len(images)), every, every)
+
+
 def dropped_or_painted(images: Described, hidden: np.ndarray, margin: float) -> Background:
     """Drop the tiles that touch a region. An image that would have none left is painted over instead."""
     dropped = background(images, hidden, "dropped", margin)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from sidelong.features.described import Described
 from sidelong.hiding.background import Background
@@ -31,12 +33,39 @@ class Case:
     skipped: list[Skipped]
     lost: tuple[float, float]  # the share of each class that was skipped
     notes: list[str]
+    masked: bool = (
+        True  # whether the lesions are hidden, so that what the background shows is not the disease
+    )
     comparisons: int = 1  # how many the audit makes; every p-value is multiplied by it
 
     @property
     def names(self) -> tuple[str, str]:
         """The classes, for a sentence."""
         return spoken(self.classes)
+
+    @property
+    def units(self) -> str:
+        """What `study.units` counts, for a sentence."""
+        return "patients" if self.grouped else "different images"
+
+    @property
+    def owners(self) -> np.ndarray:
+        """A code for each image's patient, as the dataset names them."""
+        return np.unique([self.dataset.groups[row] for row in self.rows], return_inverse=True)[1]
+
+    @cached_property
+    def metadata(self) -> pa.Table:
+        """A row for each audited image, with the split as a further column."""
+        table = self.dataset.metadata
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        if self.dataset.splits:
+            columns.setdefault("split", pa.array([split or None for split in self.dataset.splits]))
+        return pa.table({name: cells.take(self.rows) for name, cells in columns.items()})
+
+    @cached_property
+    def grouped(self) -> bool:
+        """Whether the dataset says who the patients are."""
+        return any(self.dataset.groups[row] != self.dataset.samples[row].name for row in self.rows)
 
     def recalled(self, kind: type[T], about: object, make: Callable[[], T]) -> T:
         """A step's result, from the cache if it was worked out before. A review, for one, changes no test."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from sidelong.features import regions
-from sidelong.stats.evening import end_to_end
+from sidelong.stats.permutation import end_to_end
 from sidelong.stats.study import members
 
 _BLOCK = 192  # patients paired at a time

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, Drawing, figure, finished
 from sidelong.results.cost import Price
-from sidelong.results.exhibits import Histogram
+from sidelong.results.exhibits import Histogram, Map
 from sidelong.results.findings import AucAtMargin, Column
 
 _NUMBERED = 15
@@ -35,6 +35,22 @@ def by_margin(estimates: list[AucAtMargin]) -> Drawing:
         axes.plot(margins, values, "o-", color=POSITIVE, linewidth=2, clip_on=False)
         axes.set(ylim=(min(0.4, *lows), 1), xlabel="Margin hidden around the lesion", ylabel="AUC")
         axes.set_xticks(margins, [f"{margin:.0%}" for margin in margins])
+        return finished(drawn, outlined=True)
+
+
+def image_map(shown: Map, classes: tuple[str, str]) -> Drawing:
+    """Colour is the class, and a cross marks the images of the cause or source."""
+    marked = np.zeros(len(shown.y), bool) if shown.marked is None else shown.marked
+    with figure(4.6, 3.0) as drawn:
+        drawn.set_layout_engine("none")
+        axes = drawn.add_axes((0.01, 0.1, 0.98, 0.89))
+        for side, colour in enumerate((NEGATIVE, POSITIVE)):
+            for rows, marker in ((~marked, "o"), (marked, "x")):
+                label = _legible(classes, side) if marker == "o" else None
+                points = shown.points[rows & (shown.y == side)].T
+                axes.plot(*points, marker, color=colour, markersize=3.5, alpha=0.6, label=label)
+        axes.set_axis_off()
+        drawn.legend(loc="lower center", ncols=2)
         return finished(drawn, outlined=True)
 
 

@@ -17,7 +17,7 @@ from matplotlib.text import Text
 
 from sidelong.results.documents import PUBLISH
 from sidelong.version import VERSION
-from sidelong.wording import anchor, spoken
+from sidelong.wording import DECISIONS, anchor, spoken
 
 # Blue and orange stay apart for colour-blind readers and in greyscale print.
 NEGATIVE, POSITIVE, INK, MUTED = "#2f6fae", "#d9641e", "#1c2530", "#7b8794"
@@ -48,6 +48,7 @@ _pages.filters["thousands"] = "{:,}".format
 _pages.filters["p"] = lambda p: f"{p:.2g}" if p >= 1e-4 else f"{p:.0e}"
 _pages.filters["jpeg"] = lambda content: data_uri("image/jpeg", content)
 _pages.filters["anchor"], _pages.filters["spoken"] = anchor, spoken
+_pages.globals["decisions"] = DECISIONS
 _pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _pages.filters["shell"] = shlex.quote
 _pages.filters["csv"] = lambda content: data_uri("text/csv;charset=utf-8", content)

@@ -67,13 +67,14 @@ def methods(found: Findings, matched: bool) -> str:
     assert found.provenance
     made, settings = found.provenance, found.settings
     negative, positive = (
-        f"{found.images[key]:,} {name} images from {found.patients[key]:,} patients"
+        f"{found.images[key]:,} {name} images" + f" from {found.patients[key]:,} patients" * found.grouped
         for key, name in zip(found.classes, spoken(found.classes), strict=True)
     )
     backbone = settings["Backbone"].partition(",")[0]
     if found.lesions == "border":
         hiding = (
-            "No lesion masks were given, so unknown cues were sought only in the outer border of each image."
+            "No lesion masks were given, so signal in the tissue of each image's outer border was not "
+            "counted as a bias."
         )
     else:
         borrowed = (
@@ -90,24 +91,30 @@ def methods(found: Findings, matched: bool) -> str:
         )
     )
     adjusted = f", adjusting for {', '.join(found.adjusted_for)}" if found.adjusted_for else ""
+    unit = "patient" if found.grouped else "image"
     sentences = [
         f"We audited {positive} and {negative} for shortcuts with sidelong {made.versions['sidelong']} (seed "
         f"{made.seed}; dataset digest {made.digest[:12]}), which builds on the method of Zhang and "
         "others [1].",
         hiding,
         learning,
-        "Known shortcuts, such as calipers, text, rulers, padding and compression, were measured in "
-        "the whole image.",
-        f"Association with the label was tested by permuting patients{adjusted}, with copies of an image "
-        "counted as one patient and the family-wise error rate held to 1% [2].",
+        "Views in which no disease can show, such as drawn marks, the frame, blank regions, compression and "
+        "the files' tags, were measured in the whole image.",
+        f"Association with the label was tested by permuting {unit}s{adjusted}, with copies of an image "
+        f"counted as one {unit} and the family-wise error rate held to 1% [2].",
         f"{_VERDICTS[found.verdict]} (p = {found.p_value:.2g}); the area under the ROC curve of the "
         "background "
         f"on held-out patients was {found.auc:.2f} (95% interval {found.auc_interval[0]:.2f} to "
         f"{found.auc_interval[1]:.2f}).",
     ]
-    if found.attributes:
-        sentences.append(f"The cues were: {'; '.join(cue.description for cue in found.attributes[:6])}.")
+    sentences += [cause.description for cause in found.causes]
     if found.review:
-        sentences.append("The cues were then reviewed by a person, which does not alter that result.")
+        sentences += [
+            "A person then reviewed the cues, after the test and with the labels in view.",
+            *found.review[:20],
+        ]
+    if kept := [cue.description for cue in found.attributes if not cue.ruled_out]:
+        sentences.append(f"The cues were: {'; '.join(kept[:6])}.")
+    sentences.append(f"The dataset was judged {found.decision}{' after that review' * bool(found.review)}.")
     sources = (f"[{number}] {source}" for number, source in enumerate(_SOURCES, 1))
     return "\n".join([" ".join(sentences), "", *sources, ""])

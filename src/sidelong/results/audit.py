@@ -16,7 +16,17 @@ from sidelong.outputs import staged_folder, write_json
 from sidelong.results import documents, saved
 from sidelong.results.documents import REPORT, RESULT
 from sidelong.results.file_lists import FileList
-from sidelong.results.findings import Checked, Findings, Kind, ReportedCue, TaughtCue
+from sidelong.results.findings import (
+    Cause,
+    Checked,
+    Decision,
+    Findings,
+    Kind,
+    Question,
+    ReportedCue,
+    TaughtCue,
+)
+from sidelong.results.forecast import Forecast
 from sidelong.version import VERSION
 from sidelong.wording import legible
 
@@ -32,7 +42,7 @@ class ModelCost:
 
     summary: str
     auc: float
-    balanced_auc: float | None  # the figure to publish; None where the cues cannot be balanced
+    balanced_auc: float | None  # None where the cues cannot be balanced
     drop: dict[str, float]  # by metric; NaN where it is undefined
 
 
@@ -96,6 +106,11 @@ class AuditResult:
     duplicates: tuple[tuple[str, ...], ...]
     notes: tuple[str, ...]
     _contents: Contents = field(compare=False)
+    decision: Decision | None = None  # None in a result from before there was one
+    causes: tuple[Cause, ...] = ()
+    forecast: Forecast | None = None
+    first_step: str | None = None
+    questions: tuple[Question, ...] = ()
     others: tuple["AuditResult", ...] = ()  # the remaining comparisons
     cost: ModelCost | None = None  # where a model was evaluated
     design: str | None = None  # a sentence, where the study's design alone tells the label
@@ -154,8 +169,8 @@ class AuditResult:
         return documents.framed(self._contents.alone().page)
 
     def __repr__(self) -> str:
-        cues = "".join(f"\n  {each.id}: {each.description}" for each in self.attributes)
-        return f"<AuditResult: {self.summary}{cues}>"
+        cues = "".join(f"\n  {each.id}: {each.description}" for each in self.causes or self.attributes)
+        return f"<AuditResult: {self.decision or self.verdict}. {self.summary}{cues}>"
 
 
 def _model_cost(findings: Findings) -> ModelCost | None:

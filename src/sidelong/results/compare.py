@@ -11,7 +11,7 @@ from sidelong.io.dataset import Skipped
 from sidelong.outputs import staged_folder, write_csv, write_json
 from sidelong.results import documents
 from sidelong.results.documents import REPORT, RESULT
-from sidelong.results.findings import Checked, Interval, Kind, ReportedCue
+from sidelong.results.findings import Cause, Checked, Interval, Kind, ReportedCue
 from sidelong.results.provenance import Provenance
 from sidelong.version import VERSION
 
@@ -54,6 +54,7 @@ class Compared:
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
     provenance: Provenance
+    causes: tuple[Cause, ...] = field(default=(), kw_only=True)  # of the difference between the datasets
 
 
 @dataclass(frozen=True, repr=False)

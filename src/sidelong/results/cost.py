@@ -1,8 +1,11 @@
 """What the cues cost a model, and the debiased sets, as they stand in result.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
+from sidelong.results.exhibits import Activation
 from sidelong.stats.auc import Estimate
 
 BACKGROUND = "background"  # the held-out score, which stands in for the cues where none passed
@@ -99,3 +102,29 @@ class Debiased:
     weighted: BalancedSet | None  # None where the classes overlap too little
     balanced: BalancedSet | None
     lists: list[PaperSet]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Held-out probabilities of the positive class, one for each image; NaN where there is none."""
+
+    name: str
+    scores: np.ndarray
+    corrupted: dict[str, np.ndarray] = field(default_factory=dict)  # the scores under each corruption
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, rows: np.ndarray) -> "Model":
+        corrupted = {name: scores[rows] for name, scores in self.corrupted.items()}
+        return Model(self.name, self.scores[rows], corrupted, self.notes)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The paper's figures and test sets, where an audit was given a model or trained one."""
+
+    price: Price | None = None
+    errors: np.ndarray | None = None  # for each audited image: 1 wrong, 0 right, -1 no prediction
+    unpriced: str | None = None  # why a model that was asked for was not evaluated
+    lists: list[PaperSet] = field(default_factory=list)
+    kept: dict[str, np.ndarray] = field(default_factory=dict)  # whether each image is in a list, by its file
+    activations: list[Activation] = field(default_factory=list)

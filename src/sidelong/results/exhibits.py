@@ -15,7 +15,7 @@ class Picture:
     name: str
     label: str
     lesion: str = ""  # an SVG path, in the cells of a region
-    marks: list[tuple[str, Box]] = field(default_factory=list)  # the cues that it carries, and where
+    marks: dict[str, list[Box]] = field(default_factory=dict)  # the cues that it carries, and where
     tiles: dict[Box, bytes] = field(default_factory=dict)  # close-ups, as JPEG
     jpeg: bytes = b""  # empty if the file can no longer be read
     large: bytes = b""  # for a file beside the page, where the page itself has it smaller
@@ -86,13 +86,29 @@ class Activation:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """The picture of a cause: rows of images, each with a caption and perhaps their mean, as a JPEG."""
+
+    rows: list[tuple[str, bytes, list[tuple[Picture, list[Box]]]]]
+
+
+@dataclass(frozen=True)
+class Map:
+    """Some of the images, with those that look alike near one another."""
+
+    points: np.ndarray  # (images, 2)
+    y: np.ndarray
+    marked: np.ndarray | None  # whether each has the worst cause's cue, or else comes from the largest source
+    marked_by: str
+
+
+@dataclass(frozen=True)
 class AuditExhibits:
-    headline: str
-    detail: str
+    proofs: list[Proof]  # one for each cause
+    map: Map | None
     pooled: dict[str, str]  # the labels behind a class's short name
     skipped: list[tuple[Entry, str]]  # and why
     all_rows: list[list[object]]  # index, image, frame, region, label, class, score, and the flags as bits
-    distance: str  # a sentence on how the signal changes away from the lesion
     warnings: list[str]  # on how the data was read
     roc: np.ndarray | None  # false and true positive rates; None where no test was made
     cues: list[CueExhibit]
@@ -104,12 +120,13 @@ class AuditExhibits:
     rows: list[Listed]
     pictures: dict[int, Picture]
     has_split: bool
-    matched: bool  # whether each image also hid a lesion from the other class
     tested_columns: list[str]
     unused_columns: dict[str, str]  # why each was not tested
     ratios: list[np.ndarray]
     losses: list[np.ndarray]
-    activations: list[Activation]
+    activations: list[Activation] = field(default_factory=list)
+    matched: bool = False  # whether each image also hid a lesion from the other class
+    distance: str = ""  # a sentence on how the signal changes away from the lesion
     review: dict[str, object] = field(default_factory=dict)  # the one that was applied, to build on
 
 

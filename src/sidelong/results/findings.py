@@ -10,12 +10,14 @@ from msgspec import Meta
 
 from sidelong.io.dataset import Skipped
 from sidelong.results.cost import Debiased, Price
+from sidelong.results.forecast import Forecast
 from sidelong.results.provenance import Provenance
-from sidelong.results.saved import Mode, Nature
+from sidelong.results.saved import CauseKind, Mode, Nature
 
 Kind = Literal["found", "not_found", "inconclusive"]
 # slight: the classes differ, but by no more than the measure's own errors could make them.
 Outcome = Literal["passed", "slight", "not_passed", "absent"]
+Decision = Literal["usable", "fixable", "unusable", "undecided"]
 Interval = tuple[float, float]
 
 
@@ -47,6 +49,33 @@ class TaughtCue(ReportedCue):
     examples: int
     counter_examples: int
     tested: int  # images: those of the patients whom the review did not mark
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why the classes differ in something that cannot be the disease."""
+
+    id: str
+    kind: CauseKind
+    description: str
+    attributes: tuple[str, ...]  # the cues that are its evidence
+    auc: float | None = None  # how well it alone tells the label; None for copies
+
+
+@dataclass(frozen=True)
+class Question:
+    """What only a person can answer."""
+
+    attribute: str
+    sentence: str
+
+
+@dataclass(frozen=True)
+class OwnView:
+    """What the user's embeddings hold, as AUCs on held-out patients. They may see the disease."""
+
+    label_auc: float
+    cue_auc: dict[str, float | None]  # within the classes; None where the cue hardly varies there
 
 
 @dataclass(frozen=True)
@@ -117,6 +146,7 @@ class Headline:
     auc: float
     auc_interval: Interval
     p_value: float
+    decision: Decision | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +158,11 @@ class Comparison(Headline):
 class Findings(Headline):
     method: str
     summary: str
+    causes: tuple[Cause, ...] = ()
+    forecast: Forecast | None = None
+    first_step: str | None = None
+    questions: tuple[Question, ...] = ()
+    grouped: bool = True  # whether the dataset named its patients
     images: dict[str, int]  # in each class
     patients: dict[str, int]
     lesions: Mode
@@ -145,6 +180,7 @@ class Findings(Headline):
     checklist: list[Checked] | None = None
     hidden_sources: list[Checked] | None = None  # where the images fall into several
     columns: list[Column] | None = None
+    embeddings: OwnView | None = None
     drop: dict[str, float | None] | None = None  # where a model was evaluated
     cost: Price | None = None
     unpriced: str | None = None  # why a model that was asked for was not evaluated

@@ -13,3 +13,13 @@ class Forecast:
     standard_error: float  # of that, over patients
     elsewhere: float  # with the ordinary drift between hospitals too
     elsewhere_interval: tuple[float, float]  # meant to hold the truth four times in five
+
+    @property
+    def sentence(self) -> str:
+        opening = f"{self.model.capitalize()} scores an AUC of {self.internal:.2f} on these images."
+        low, high = self.elsewhere_interval
+        if self.without_causes <= 0.5 < self.internal:
+            return (
+                f"{opening} Nothing here shows that it would beat chance elsewhere ({low:.2f} to {high:.2f})."
+            )
+        return f"{opening} Elsewhere, expect {self.elsewhere:.2f} (80% interval {low:.2f} to {high:.2f})."

@@ -14,7 +14,7 @@ from sidelong.results.documents import damaged, read_json
 from sidelong.stats.prevalence import Rate
 from sidelong.version import VERSION
 
-FORMAT = 1
+FORMAT = 2
 SIGNATURES = "signatures"  # among the fitted arrays, unless the audit is older than they are
 FOLDER, _ABOUT, _ARRAYS, _EDITS = "saved", "audit.json", "fitted.safetensors", "edits.safetensors"
 
@@ -22,6 +22,7 @@ FOLDER, _ABOUT, _ARRAYS, _EDITS = "saved", "audit.json", "fitted.safetensors", "
 # painted: hidden regions are painted grey, and partly covered tiles are kept.
 # border: there are no masks, so only the tiles along the picture's edge are used.
 Mode = Literal["dropped", "painted", "border"]
+CauseKind = Literal["source", "mark", "processing", "framing", "population", "copies"]
 Nature = Literal["artefact", "unclear"]  # no body makes it; it may be anatomy or the disease
 
 
@@ -67,17 +68,17 @@ class SavedCue:
     description: str
     rate: Rate
     rate_by_class: tuple[Rate, Rate]
-    conditions: tuple[Condition, ...] = ()  # of a cue from the checklist; all must hold
-    fitted_as: Annotated[int, Meta(ge=0)] | None = None  # its place among the method's cues, if not its own
+    detector: dict[str, Any] | None = None  # with the name of each array in its place; None in format 1
+    kind: str | None = None
+    check: str | None = None
+    cause: CauseKind | None = None
     nature: Nature | None = None  # None where the audit did not say
     taught: bool = False  # by a review; its id is then its name
-    refitted: bool = False  # a fit to a review's marks is added to its score; a taught cue has no other
     ruled_out: bool = False  # by a review, as anatomy or as no cue at all
-
-    @property
-    def blind(self) -> bool:
-        """Whether a method's own search found it."""
-        return not (self.conditions or self.taught)
+    # Format 1 gave its detectors by these three.
+    conditions: tuple[Condition, ...] = ()  # of a cue from the checklist; all must hold
+    fitted_as: Annotated[int, Meta(ge=0)] | None = None  # its place among the method's cues, if not its own
+    refitted: bool = False  # a fit to a review's marks is added to its score; a taught cue has no other
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sidelong.io.dataset import Skipped
 from sidelong.outputs import staged_folder, write_json
 from sidelong.results import documents
 from sidelong.results.documents import REPORT, RESULT
+from sidelong.results.findings import Cause
 from sidelong.results.provenance import Provenance
 from sidelong.stats.prevalence import Change
 from sidelong.version import VERSION
@@ -55,6 +56,8 @@ class Screened:
     notes: tuple[str, ...]
     overlap: Seen = field(default=Seen(), kw_only=True)
     audited: tuple[str, ...] = field(default=(), kw_only=True)  # the new images that it counts
+    unlike: bool = field(default=False, kw_only=True)  # they come from another source than the audited images
+    causes: tuple[Cause, ...] = field(default=(), kw_only=True)  # of the difference between the two
     provenance: Provenance | None = field(default=None, kw_only=True)
 
 

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
 from sidelong.stats.permutation import strata
 from sidelong.stats.study import Study, members
 
 _RESAMPLES = 400
+_STARK = 0.4  # from chance
 # How much further such an AUC strays than resampling says, down and up. Near chance it is at most √2.
 _CROSS_FITTED = (1.25, 1.38)
 
@@ -61,4 +63,17 @@ def auc(scores: np.ndarray, study: Study, rng: np.random.Generator, cross_fitted
     fewest = max(2, min(study.patients(side) for side in (0, 1)))
     wider = stdtrit(fewest - 1, 0.975) / ndtri(0.975) * np.array(_CROSS_FITTED if cross_fitted else 1)
     low, high = (value + wider * (ends - value)).clip(0, 1)
+    if abs(value - 0.5) > _STARK:  # resampling a few patients who are all told apart shows no error at all
+        near = _near_end(max(value, 1 - value), max(1, study.patients(0)), max(1, study.patients(1)))
+        low, high = (min(low, near), high) if value > 0.5 else (low, max(high, 1 - near))
     return Estimate(float(value), float(low), float(high))
+
+
+def _near_end(value: float, negatives: int, positives: int) -> float:
+    """The least AUC that could give `value`, by a score interval on Hanley and McNeil's variance."""
+
+    def excess(true: float) -> float:
+        shared = ((negatives + positives) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+        return value - true - ndtri(0.975) * (true * (1 - true) * (1 + shared) / negatives / positives) ** 0.5
+
+    return float(brentq(excess, 0, value - 1e-9))

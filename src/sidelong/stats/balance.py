@@ -15,7 +15,7 @@ from sidelong.stats.study import members
 
 _GOOD, _TOLERATED = 0.025, 0.1  # a cue's AUC for the label, as its distance from 0.5
 _RIDGE = 1e-3
-_FEWEST = 4  # effective images in each class
+_FEWEST = 10  # effective images in each class; with fewer, no figure under the weights means anything
 _NEARLY = 0.9  # of the most information that a balanced subset can hold
 # In a small subset, chance alone leaves a cue's AUC off 0.5. Another draw mends that at no cost in images.
 _DRAWS, _DRAWN_IMAGES = 200, 100_000

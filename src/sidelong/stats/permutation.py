@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 
-from sidelong.stats.evening import Evened, evened
-from sidelong.stats.ranks import ranks
-from sidelong.stats.study import Study, members
+from sidelong.stats.study import FEWEST_PATIENTS, Study, members
 
 PILOT, SETTLED = 400, 0.2  # a test ends after so many resamples if its p-value is then above this
 _BLOCK = 1000  # images
@@ -20,6 +19,20 @@ _RESAMPLES = (10_000, 30_000)  # for the largest studies, and for the smallest
 _SHUFFLED = 10_000_000  # labels, over all resamples; between those bounds it sets their number
 _SHORT = 2048  # patients, whose places leave 21 random bits in 32
 _ALIKE = 0.1  # patients whose chances of being positive differ by this much of the label's spread may swap
+
+
+@dataclass(frozen=True)
+class Evened:
+    """A study, with a boolean for each image that says whether a test counts it."""
+
+    study: Study
+    between: np.ndarray  # in comparing one patient with another
+    within: np.ndarray  # in comparing a patient's positive images with that patient's negative ones
+
+    def take(self, rows: np.ndarray) -> "Evened":
+        """`rows` must hold whole patients."""
+        return Evened(self.study.take(rows), self.between[rows], self.within[rows])
+
 
 Block = tuple[np.ndarray, Evened]  # (images, columns) values, and whose they are
 
@@ -57,14 +70,14 @@ def column_p(
     lower counts too. The least p-value there can be is 0.0001, or less if more `resamples` are asked for.
     """
     resamples = max(resamples, int(np.clip(_SHUFFLED // len(np.unique(study.units)), *_RESAMPLES)))
-    ranked, fair = ranks(values) / len(values), evened(study, rng)
+    ranked, fair = rankdata(values, axis=0) / len(values), evened(study, rng)
     blocks = [(ranked[rows], fair.take(rows)) for rows in study.blocks(_BLOCK, rng)]
     for count in (PILOT, resamples):
         if not values.shape[1] or not (tests := relabelled(blocks, count, rng)):
             return np.ones(values.shape[1])
         z = np.hstack([test.z() * sign for test in tests for sign in (1, -1)[: 1 + either_way]]).round(3)
         # The share of resamples that are as high; how far one stands out breaks ties between columns.
-        rarity = ranks(-z, highest=True) - z.astype(float) / (1 + np.abs(z)) / 2
+        rarity = rankdata(-z, "max", axis=0) - z.astype(float) / (1 + np.abs(z)) / 2
         observed = rarity[0].reshape(-1, values.shape[1]).min(axis=0)
         p_values = np.searchsorted(np.sort(rarity.min(axis=1)), observed, "right") / count
         if p_values.min() > SETTLED + z.shape[1] / PILOT:  # with few resamples, no column can look rarer
@@ -157,3 +170,51 @@ def _by_patient(study: Study) -> sparse.csr_array:
     """The matrix that averages each patient's images."""
     _, unit, sizes = np.unique(study.units, return_inverse=True, return_counts=True)
     return sparse.csr_array(((1 / sizes[unit]).astype(np.float32), (unit, np.arange(len(unit)))))
+
+
+def evened(study: Study, rng: np.random.Generator) -> Evened:
+    """Choose images so that their number says nothing of the label. No pixel has a say.
+
+    The mean of six images is steadier than one image, so patients can swap labels fairly only once both
+    classes have as many images a patient. As few are left out as will do, and no patient is.
+    """
+    patients = members(study.units)
+    _, unit, sizes = np.unique(study.units, return_inverse=True, return_counts=True)
+    positives = np.bincount(unit, study.y)
+    kinds = (positives > 0).astype(int) + (positives == sizes)  # all negative, mixed, all positive
+    between, within = np.ones(len(study), bool), np.zeros(len(study), bool)
+    quotas = _quotas(sizes, kinds, rng)
+    for patient in np.flatnonzero(quotas < sizes):
+        between[patients[patient]] = False
+        between[_spaced(patients[patient], quotas[patient], rng)] = True
+    for patient in np.flatnonzero(kinds == 1):
+        sides = [patients[patient][study.y[patients[patient]] == side] for side in (0, 1)]
+        for images in sides:
+            within[_spaced(images, min(map(len, sides)), rng)] = True
+    return Evened(study, between, within)
+
+
+def _quotas(sizes: np.ndarray, kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each patient keeps as many images as the patient of the same rank has in the poorest kind.
+
+    A handful of patients sets no limit for the others, unless it is the whole of a class.
+    """
+    groups = members(kinds)
+    limits = [np.sort(sizes[group]) for group in groups if len(group) >= FEWEST_PATIENTS or len(groups) == 2]
+    quotas = sizes.copy()
+    for group in groups:
+        ranked = group[np.lexsort((rng.random(len(group)), sizes[group]))]
+        places = (np.arange(len(group)) + 0.5) / len(group)
+        for limit in limits:
+            quotas[ranked] = np.minimum(quotas[ranked], limit[(places * len(limit)).astype(int)])
+    return quotas
+
+
+def _spaced(images: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A single one is drawn by lot."""
+    return rng.choice(images, 1) if count == 1 else end_to_end(images, count)
+
+
+def end_to_end(images: np.ndarray, count: int) -> np.ndarray:
+    """`count` of them from first to last, as the slices of a shallower volume lie."""
+    return images[np.linspace(0, len(images) - 1, count).round().astype(int)]

@@ -13,8 +13,8 @@ from PIL import Image
 
 import sidelong
 from sidelong.cli import run
+from sidelong.cues.search import method, overall
 from sidelong.features.network.backbone import Backbone
-from sidelong.methods.fast import method, overall
 
 
 @pytest.fixture
@@ -99,13 +99,12 @@ def test_adjusting_for_the_source_of_a_cue_removes_it(audit, table, source):
 
 def test_a_column_that_decides_the_label_leaves_the_question_open(audit, table, tmp_path):
     result = audit(table.assign(site=table.label), adjust="site", out=tmp_path)
-    assert result.verdict == "inconclusive" and "follows almost wholly from site" in result.summary
+    assert (result.verdict, result.decision, result.p_value) == ("inconclusive", "undecided", 1)
 
 
-def test_without_masks_only_the_border_speaks(audit, table):
+def test_without_masks_a_mark_is_still_a_cause(audit, table):
     result = audit(by_scanner(table).drop(columns="mask"))
-    assert result.verdict == "found" and "outer border" in result.summary
-    assert any("could not be excluded" in note for note in result.notes)
+    assert (result.verdict, [cause.kind for cause in result.causes]) == ("found", ["mark"])
 
 
 def test_a_split_gets_its_own_auc_without_the_patients_who_cross_it(audit, table, tmp_path):
@@ -137,9 +136,8 @@ def test_images_without_background_are_listed_and_heavy_loss_is_inconclusive(aud
         Image.new("L", (320, 256), 255).save(copied / mask)
     result = audit(table, root=copied, out=copied.parent / "out")
     assert len(result.skipped) >= covered and "no background is left" in result.skipped[0].reason
-    assert (result.verdict == "inconclusive" and "left out" in result.summary) == (covered > 1)
-    page = (copied.parent / "out" / "report.html").read_text(encoding="utf-8")
-    assert covered < 80 or ("No test could be made" in page and "AUC of the background" not in page)
+    assert (result.verdict == "inconclusive") == (covered > 1)
+    assert (result.forecast is None) == (covered == 80)
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 20, 3000])
@@ -192,3 +190,33 @@ def test_help_loads_no_heavy_library():
     script = "import sys; from sidelong.cli import run; run(['audit', '--help']); print(sorted(sys.modules))"
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "--backbone" in shown and "'numpy'" not in shown and "'torch'" not in shown
+
+
+def test_a_default_audit_neither_imports_nor_writes_the_papers_replication(phantoms, tiny_backbone, tmp_path):
+    script = "import sys, sidelong; sidelong.audit(*sys.argv[1:3], backbone=sys.argv[3]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, phantoms, tmp_path / "out", tiny_backbone]
+    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "sidelong.cues" in modules and "sidelong.paper" not in modules
+    assert not list((tmp_path / "out").rglob("*theta*"))
+
+
+def test_a_users_embeddings_are_matched_by_name_or_by_row_and_change_no_verdict(audit, table, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(len(table), 4))
+    vectors[:, 0] += 9 * (table.scanner == "B")
+    np.save(tmp_path / "vectors.npy", vectors)
+    named = pd.DataFrame(vectors).add_prefix("x").assign(image=table.image)[::-1]
+    by_row, by_name = (audit(table, embeddings=each) for each in (tmp_path / "vectors.npy", named))
+    seen = by_row._contents.findings.embeddings
+    assert seen == by_name._contents.findings.embeddings and seen.cue_auc["a1"] > 0.9
+    assert by_row.p_value == audit(table).p_value
+    for short in (named[1:], vectors[1:], named.assign(x1=np.where(named.index == 3, np.nan, 1))):
+        with pytest.raises(sidelong.InputError):
+            audit(table, embeddings=short)
+
+
+def test_a_few_pictures_copied_many_times_are_unusable_though_no_test_can_be_made(audit, table, copied):
+    for row in table.index[6:]:
+        shutil.copy(copied / table.image[row % 6], copied / table.image[row])
+    result = audit(table[["image", "label"]], root=copied)
+    assert (result.verdict, result.decision) == ("inconclusive", "unusable")
+    assert [cause.kind for cause in result.causes] == ["copies"]

@@ -6,9 +6,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import sidelong
-from sidelong.cost import baselines
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
+from sidelong.paper import baselines
 
 
 def rows_of(path):

@@ -1,7 +1,5 @@
 """Whole audits of small generated scans that bear a known shortcut."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +52,7 @@ def test_calipers_on_the_lesion_are_found_named_and_screened_for(audit, tmp_path
     result = audit(write(tmp_path / "old", calipers), tmp_path / "out")
     [cue] = result.attributes
     assert (result.verdict, cue.check, cue.nature, cue.place) == ("found", "caliper", "artefact", "lesion")
-    assert "measurement calipers are in" in result.summary and "lie on the lesion" in result.summary
+    assert (result.decision, result.causes[0].attributes) == ("fixable", ("a1",))
     assert cue.flagged["malignant"] >= 0.9 and cue.flagged["benign"] == 0
     assert sidelong.load(tmp_path / "out").checklist == result.checklist
 
@@ -64,30 +62,41 @@ def test_calipers_on_the_lesion_are_found_named_and_screened_for(audit, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("altered", "words", "nature"),
+    ("altered", "check", "kind", "decision"),
     [
-        (padded, "bands of padding", "artefact"),
-        (lambda pixels, *_: pixels[:120, :120], "smaller image sizes (120 × 120 px)", "unclear"),
+        (padded, "padding", "framing", "fixable"),
+        (lambda pixels, *_: pixels[:120, :120], "size", "source", "unusable"),
     ],
 )
-def test_a_measured_fact_is_named_and_not_its_side_effects(audit, tmp_path, altered, words, nature):
+def test_a_measured_fact_is_named_and_not_its_side_effects(audit, tmp_path, altered, check, kind, decision):
     result = audit(write(tmp_path, altered))
-    assert [(cue.description[: len(words)], cue.nature) for cue in result.attributes] == [(words, nature)]
+    assert [(cue.check, cue.nature) for cue in result.attributes] == [(check, "artefact")]
+    assert ([cause.kind for cause in result.causes], result.decision) == ([kind], decision)
 
 
-def test_without_masks_an_unclear_cue_may_be_the_lesion_and_is_not_to_be_erased(audit, tmp_path):
-    table = pd.read_csv(write(tmp_path / "in", lambda pixels, *_: pixels // 2 + 120)).drop(columns="mask")
-    result = audit(table, tmp_path / "out", root=tmp_path / "in")
-    assert result.verdict == "found" and "the lesion may be what was seen" in result.summary
-    assert len({cue.description for cue in result.attributes}) == len(result.attributes)
-    steps = json.loads((tmp_path / "out" / "result.json").read_text())["next_steps"]
-    assert not any(word in step["action"].lower() for step in steps for word in ("paint", "crop ", "erase"))
+def test_a_difference_in_tissue_is_found_only_with_masks_and_is_never_a_cause(audit, tmp_path):
+    table = pd.read_csv(write(tmp_path, lambda pixels, *_: pixels // 2 + 60))
+    masked, bare = (audit(each, root=tmp_path) for each in (table, table.drop(columns="mask")))
+    assert (masked.verdict, masked.decision, bare.verdict) == ("found", "undecided", "inconclusive")
+    assert not masked.causes and not bare.causes and bare.p_value > 0.01
+    assert [each.attribute for each in bare.questions] == [cue.id for cue in bare.attributes] != []
+
+
+def test_images_of_another_source_are_said_to_be_unlike_the_audited_ones(audit, tmp_path):
+    result = audit(write(tmp_path / "old", calipers))
+    alike = sidelong.screen(result, write(tmp_path / "alike", calipers, seed=1, count=30))
+    other = write(tmp_path / "other", calipers, seed=2, count=30)
+    for file in other.parent.glob("*.png"):
+        Image.open(file).resize((192, 192)).save(file)
+    unlike = sidelong.screen(result, other)
+    assert (alike.unlike, alike.causes) == (False, ())
+    assert unlike.unlike and unlike.causes[0].kind == "source"
 
 
 def test_columns_are_balanced_whatever_the_verdict(audit, tmp_path):
     manifest = write(tmp_path / "in", lambda pixels, *_: pixels, count=100)
     result = audit(manifest, tmp_path / "out", balance="Site,age")
-    assert result.verdict != "found" and len(result.checklist) == 13
+    assert result.verdict != "found"
     assert sorted(path.name for path in (tmp_path / "out" / "debiased").iterdir()) == [
         "balanced.csv",
         "weighted.csv",

@@ -23,6 +23,6 @@ def audit(source: Any, out: Path | None = None, *, options: AuditOptions) -> "Au
     from sidelong.commands.audit.opening import opened
 
     dataset = opened(source, options)
-    from sidelong.commands.audit.steps import run_on
+    from sidelong.commands.audit.run import run_on
 
     return run_on(dataset, source, out, options)

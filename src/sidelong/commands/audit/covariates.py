@@ -1,13 +1,15 @@
 """From the columns that `--adjust` and `--balance` name to numbers that can be held level."""
 
+import difflib
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sidelong.cost.remedies import Named
 from sidelong.errors import InputError
+from sidelong.explain.remedies import Named
+from sidelong.io.dataset import Dataset
 from sidelong.io.load import SLICE_POSITION
 from sidelong.io.tables.missing import without_missing
 from sidelong.io.tables.numbers import parse_numbers
@@ -88,3 +90,28 @@ def _read(name: str, cells: pa.StringArray, flag: str) -> tuple[np.ndarray | Non
             f"Group them into at most {MOST_LEVELS}, or turn them into numbers. For patients, use --group."
         )
     return None, codes[:, None] == np.arange(len(distinct))
+
+
+def adjusted_columns(dataset: Dataset, asked: Sequence[str]) -> tuple[str, ...]:
+    """The metadata columns meant by `asked`, and those that the dataset is adjusted for by default."""
+    named = named_columns(dataset, asked, "adjust")
+    return () if named is None else tuple(dict.fromkeys([*named, *dataset.default_adjust]))
+
+
+def named_columns(dataset: Dataset, asked: Sequence[str], flag: str) -> list[str] | None:
+    """None where the flag says none."""
+    columns = dataset.metadata.column_names
+    spelled = {name.casefold(): name for name in columns} | {name: name for name in columns}
+    names = [part.strip() for text in asked for part in ([text] if text in spelled else text.split(","))]
+    if [name.casefold() for name in names] == ["none"] and "none" not in spelled:
+        return None
+    found = []
+    for name in filter(None, names):
+        if not (column := spelled.get(name) or spelled.get(name.casefold())):
+            nearest = difflib.get_close_matches(name, columns, 10, cutoff=0)
+            advice = (
+                f"Choose from: {', '.join(nearest)}." if nearest else "Add it to the manifest or --metadata."
+            )
+            raise InputError(f"--{flag} names {name!r}, which is not a column of metadata. {advice}")
+        found.append(column)
+    return list(dict.fromkeys(found))

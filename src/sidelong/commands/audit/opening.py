@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sidelong.commands.audit.columns import adjusted_columns, named_columns
+from sidelong.commands.audit.covariates import adjusted_columns, named_columns
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import load_dataset

@@ -47,6 +47,8 @@ class AuditOptions(RunOptions):
             whatever the verdict.
         predictions: A table of your model's held-out scores (columns image and score), to see what the bias
             costs it.
+        embeddings: Your own vector for each image, to see what it holds: a table with the column image, or
+            a .npy array with a row for each row of the manifest.
         review: A person's corrections and examples: the file that the report saves, or a table with the
             columns image, cue and has.
         no_images: Leave every picture of a patient out of the report, for sharing.
@@ -85,6 +87,7 @@ class AuditOptions(RunOptions):
     per_patient: int | None = None
     no_images: bool = False
     predictions: Path | None = None
+    embeddings: Path | None = None
     review: Path | None = None
     mil: bool = False
     published: bool = False
@@ -129,6 +132,11 @@ class AuditOptions(RunOptions):
         if given.get("published"):
             given = _PAPER | ({} if "tiles" in given else {"grid": "5x3"}) | given
         return cls(**given)
+
+    @property
+    def trains(self) -> bool:
+        """Whether one of the paper's networks is trained."""
+        return self.mil or self.method == "klotskinet"
 
     def tiling(self) -> "Tiling":
         from sidelong.features.tiles import Grid, Tiling

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sidelong import copies
+from sidelong.commands.audit.scenes import cues_without_masks
 from sidelong.commands.challenge import ChallengeOptions, verdict
 from sidelong.commands.challenge.model import Exporting, FilledIn, Running, Scorer, load_model
 from sidelong.commands.challenge.verdict import Scored
@@ -28,7 +29,6 @@ from sidelong.features.describer import Job, painted
 from sidelong.features.held import digest
 from sidelong.features.workers import threads
 from sidelong.hiding.matching import hidden_regions
-from sidelong.known.scoring import cues_without_masks
 from sidelong.outputs import staged_folder
 from sidelong.progress import track
 from sidelong.report.images import challenge_page

@@ -8,21 +8,21 @@ import numpy as np
 
 from sidelong import copies
 from sidelong.commands.audit import opening as audit_opening
-from sidelong.commands.audit import steps
+from sidelong.commands.audit import run as auditing
 from sidelong.commands.audit.options import AuditOptions
+from sidelong.commands.audit.scenes import cues_without_masks
 from sidelong.commands.clean import CleanOptions
 from sidelong.commands.clean.dataset import Copied, write_copy
 from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
 from sidelong.commands.saved.edits import Plan, planned
+from sidelong.cues.cue import ALPHA, Cue
 from sidelong.exhibits.album import display_name
 from sidelong.exhibits.versions import side_by_side
 from sidelong.features.described import Described
 from sidelong.features.describer import Job
 from sidelong.io.dataset import Dataset
-from sidelong.known.scoring import cues_without_masks
-from sidelong.methods.protocol import ALPHA, Cue
 from sidelong.outputs import staged_folder, write_json
 from sidelong.progress import quiet
 from sidelong.report.images import clean_page
@@ -162,7 +162,7 @@ def _audit_of_copy(
             for sample, files in pairs
         ]
         listed = replace(listed, lesions=list(lesions))
-    return steps.run_on(listed, folder / MANIFEST, None, own, known_as=out / MANIFEST)
+    return auditing.run_on(listed, folder / MANIFEST, None, own, known_as=out / MANIFEST)
 
 
 def _remaining(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from sidelong import copies
-from sidelong.commands.audit.prepare import Surveyed
+from sidelong.commands.audit.cases import Surveyed
 from sidelong.wording import count, folded
 
 _NUMBERED = re.compile(r"(\D*)(\d{1,15})(\D*)")

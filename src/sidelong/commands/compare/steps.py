@@ -6,31 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from sidelong.commands.audit import recording
+from sidelong.commands.audit import records
+from sidelong.commands.audit.cases import Surveyed, survey_dataset
+from sidelong.commands.audit.comparison import Examined, Given, examine, search
 from sidelong.commands.audit.covariates import study_of
-from sidelong.commands.audit.examining import Examined, Run, examine, search
 from sidelong.commands.audit.options import AuditOptions
-from sidelong.commands.audit.prepare import Surveyed, survey_dataset
-from sidelong.commands.audit.result import exhibits_of
 from sidelong.commands.compare import pooling, sharing, surviving
 from sidelong.commands.compare.options import CompareOptions
 from sidelong.commands.provenance import argument, flags, images_digest, provenance
-from sidelong.cost.assess import Asked
 from sidelong.exhibits.album import display_name
 from sidelong.exhibits.scores_table import scores_table
 from sidelong.exhibits.versions import side_by_side
-from sidelong.explain import power
+from sidelong.explain import sentences
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Request
 from sidelong.features.tiles import Tiling
+from sidelong.hiding.background import whole
 from sidelong.hiding.case import Case
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.io.load import load_dataset
-from sidelong.methods import unmasked
 from sidelong.report.images import compare_page
 from sidelong.results.compare import Compared, CompareResult, Overlap
 from sidelong.results.documents import as_stored
-from sidelong.results.exhibits import Commands, SideBySide
+from sidelong.results.exhibits import SideBySide
 from sidelong.stats.study import FEWEST_PATIENTS
 from sidelong.wording import count
 
@@ -61,17 +59,20 @@ def run(source: Any, other: Any, out: Path | None, options: CompareOptions) -> C
         settings = AuditOptions(
             backbone=options.backbone, seed=options.seed, no_images=options.no_images, device=options.device
         )
-        asked = Run(settings, Asked(None, None, False, options.seed, names[0]), [], made, Commands("", ""))
 
         case = _case(surveyed, shared.left_out, names)
         testable = min(map(case.study.patients, (0, 1))) >= FEWEST_PATIENTS
-        examined = examine(search(case, asked, np.random.default_rng(options.seed))) if testable else None
+        examined = (
+            examine(search(case, settings, np.random.default_rng(options.seed)), settings, Given())
+            if testable
+            else None
+        )
         unshared = ~(np.isin(np.arange(len(sides)), shared.left_out) & (sides == 1))
         label_cues, notes = surviving.label_cues(
-            surveyed, first.labels + second.labels, unshared, options, asked
+            surveyed, first.labels + second.labels, unshared, options, settings
         )
 
-        findings = recording.findings(examined) if examined else None
+        findings = records.findings(examined, made) if examined else None
         found = Compared(
             datasets=names,
             verdict=findings.verdict if findings else "inconclusive",
@@ -91,12 +92,13 @@ def run(source: Any, other: Any, out: Path | None, options: CompareOptions) -> C
             skipped=tuple(case.skipped),
             notes=(*shared.notes, *notes, *dataset.notes),
             provenance=made,
+            causes=records.cause_records(examined.causes, case.names, "datasets") if examined else (),
         )
         found = as_stored(found)
         pairs = [] if options.no_images else _pairs(dataset, shared.images[:_PAIRS])
-        page = compare_page(found, findings, exhibits_of(examined) if examined else None, pairs)
+        page = compare_page(found, findings, records.exhibits_of(examined) if examined else None, pairs)
         scores, cues = (
-            (examined.analysis.scores, examined.analysis.cues) if examined else (np.full(len(case), 0.5), [])
+            (examined.tested.analysis.scores, examined.cues) if examined else (np.full(len(case), 0.5), [])
         )
         patients = replace(dataset, groups=first.groups + second.groups)
         images = scores_table(case.images, patients, case.rows, scores, cues)
@@ -107,7 +109,7 @@ def run(source: Any, other: Any, out: Path | None, options: CompareOptions) -> C
 
 
 def _case(surveyed: Surveyed, left_out: np.ndarray, names: tuple[str, str]) -> Case:
-    """Nothing is hidden: a difference in the lesions is a difference between the datasets too."""
+    """Nothing is hidden, so as in an audit without masks, a difference in the tissue is only a question."""
     dataset, used = surveyed.dataset, np.flatnonzero(~np.isin(surveyed.readable, left_out))
     rows, images = surveyed.readable[used], surveyed.images.take(used)
     y = dataset.comparisons[0].y[rows].astype(int)
@@ -124,13 +126,14 @@ def _case(surveyed: Surveyed, left_out: np.ndarray, names: tuple[str, str]) -> C
         names,
         study,
         images,
-        unmasked.whole(images),
+        whole(images),
         None,
         [],
         dataset.default_adjust,
         dataset.skipped + unread,
         (0.0, 0.0),
         [],
+        masked=False,
     )
 
 
@@ -142,16 +145,19 @@ def _summary(examined: Examined | None, names: tuple[str, str]) -> str:
             "in each, "
             "besides the shared images."
         )
-    if examined.verdict.kind == "found":
-        cues = examined.explanation.descriptions
+    verdict, case = examined.tested.verdict, examined.case
+    if verdict.kind == "found":
+        cue = next((cause.evidence[0] for cause in examined.causes if cause.evidence), None)
         return f"{both} can be told apart" + (
-            f", most of all by {cues[0].sentence}." if cues else ", though no single cue stands out."
+            f", most of all by {sentences.description(cue, case.names)}." if cue else "."
         )
-    if examined.verdict.kind == "not_found":
+    if verdict.kind == "not_found":
         return f"{both} cannot be told apart."
-    return (
-        f"It is unclear whether {both} can be told apart: no test passed. {power.weakest_cue(examined.case)}"
-    )
+    if verdict.doubt == "tissue":
+        return (
+            f"{both} differ only in the tissue that they show, as other patients or diseases would make them."
+        )
+    return f"It is unclear whether {both} can be told apart: no test passed. {sentences.weakest_cue(case)}"
 
 
 def _sharing(shared: sharing.Shared) -> str:

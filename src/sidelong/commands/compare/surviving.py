@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelong.commands.audit import recording
-from sidelong.commands.audit.examining import Run, examine, search
-from sidelong.commands.audit.prepare import Surveyed, prepare
+from sidelong.commands.audit.cases import Surveyed, prepare
+from sidelong.commands.audit.comparison import search
+from sidelong.commands.audit.options import AuditOptions
+from sidelong.cues.acceptance import ALIKE, likeness
+from sidelong.cues.detectors import Scene
 from sidelong.errors import InputError
+from sidelong.features import regions
+from sidelong.hiding.background import background, whole
 from sidelong.hiding.case import Case
 from sidelong.io import labels
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Log
-from sidelong.known import scoring
-from sidelong.known.merging import ALIKE, likeness
 from sidelong.results.compare import LabelCue
 from sidelong.stats.permutation import column_p
 from sidelong.stats.study import FEWEST_PATIENTS, Study
@@ -22,7 +24,7 @@ _CONFIRMS = 0.05  # over all the cues; each has passed the audit's stricter test
 
 
 def label_cues(
-    surveyed: Surveyed, given: list[str], used: np.ndarray, options: ReadOptions, run: Run
+    surveyed: Surveyed, given: list[str], used: np.ndarray, options: ReadOptions, settings: AuditOptions
 ) -> tuple[list[LabelCue] | None, list[str]]:
     """`given` are the samples' own labels, and `used` says which take part. Also gives any notes."""
     dataset, log, given = surveyed.dataset, Log(), labels.unified(given)
@@ -57,10 +59,10 @@ def label_cues(
                 metadata=dataset.metadata.select(list(dataset.default_adjust)),
             ),
         )
-        rng = np.random.default_rng(run.options.seed)
-        cases.append(prepare(own, replace(first, y=y), dataset.default_adjust, run.options.margin, rng))
+        rng = np.random.default_rng(settings.seed)
+        cases.append(prepare(own, replace(first, y=y), dataset.default_adjust, settings.margin, rng))
     for side, case in enumerate(cases):
-        for cue, flags in _tried(case, cases[1 - side], run, (names.negative, names.positive), side):
+        for cue, flags in _tried(case, cases[1 - side], settings, (names.negative, names.positive), side):
             if all(likeness(flags, other) < ALIKE for other in seen):
                 found.append(cue)
                 seen.append(flags)
@@ -68,26 +70,25 @@ def label_cues(
 
 
 def _tried(
-    case: Case, other: Case, run: Run, names: tuple[str, str], side: int
+    case: Case, other: Case, settings: AuditOptions, names: tuple[str, str], side: int
 ) -> list[tuple[LabelCue, np.ndarray]]:
     """Each cue of `case` as it does in `other`, with its flags in the first dataset and then the second."""
-    examined = examine(search(case, run, np.random.default_rng(run.options.seed)))
-    if not (cues := examined.analysis.cues):
+    found_here = search(case, settings, np.random.default_rng(settings.seed)).cues
+    if not (cues := [cue for cue in found_here if case.masked or cue.is_artefact]):
         return []
-    saved = recording.saved_audit(examined)
     images = other.images.by(case.images.extractor)
-    there = scoring.cues_without_masks(saved, images)
-    signed = np.column_stack([cue.flags * (2 * cue.side - 1) for cue in there])
-    p_values = column_p(signed, other.study, np.random.default_rng(run.options.seed))
+    hidden = whole(images) if case.masked else background(images, regions.empty(len(images)), "border")
+    scene = Scene(hidden, in_view=case.masked, tags=other.metadata)
+    there = [cue.on(scene) for cue in cues]
+    signed = np.column_stack([cue.flags * (2 * cue.evidence.side - 1) for cue in there])
+    p_values = column_p(signed, other.study, np.random.default_rng(settings.seed))
     found = []
-    for home, away, told, p_value in zip(
-        cues, there, examined.explanation.descriptions, p_values, strict=True
-    ):
+    for home, away, p_value in zip(cues, there, p_values, strict=True):
         both = [(case, home.flags), (other, away.flags)][:: 1 - 2 * side]
         shares = {
             name: {label: float(flags[own.study.y == y].mean()) for y, label in enumerate(own.classes)}
             for name, (own, flags) in zip(names, both, strict=True)
         }
-        cue = LabelCue(told.what, case.classes[home.side], bool(p_value <= _CONFIRMS), shares)
+        cue = LabelCue(home.name.what, case.classes[home.evidence.side], bool(p_value <= _CONFIRMS), shares)
         found.append((cue, np.concatenate([flags for _, flags in both])))
     return found

@@ -10,7 +10,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from sidelong.commands.audit.scenes import cues_without_masks, hide, scene_of
 from sidelong.commands.saved.opening import Opened
+from sidelong.cues.cue import Cue
+from sidelong.cues.detectors import Measured, Rule, Taught
+from sidelong.cues.store import cues_of
 from sidelong.edits import Lesson, Sighting, Subject, Treatment, dump_edits, learn_edits, load_edits
 from sidelong.edits.marks import MarkEdit
 from sidelong.errors import InputError
@@ -22,11 +26,9 @@ from sidelong.features.workers import threads
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
 from sidelong.io.sample import Sample
-from sidelong.known import conditions
-from sidelong.known.scoring import cues_without_masks
 from sidelong.progress import announce, quiet
 from sidelong.results.audit import SPLIT
-from sidelong.results.saved import SavedAudit, SavedCue
+from sidelong.results.saved import SavedAudit
 
 NO_EDIT = "No edit was found that takes it out or puts it in faithfully."
 _FILES = 60  # of an audit without edits that are opened for each cue's carriers, and twice as many by lot
@@ -41,17 +43,14 @@ class CueDetector:
     id: str
 
     def __call__(self, pixels: np.ndarray) -> Sighting:
-        at, cue = next((at, cue) for at, cue in enumerate(self.saved.cues) if cue.id == self.id)
-        if cue.conditions and not cue.refitted:  # which needs no pass through the backbone
+        cue = next(cue for cue in cues_of(self.saved) if cue.id == self.id)
+        if isinstance(cue.detector, Measured):  # which needs no pass through the backbone
             measures = Measures.of([measure(pixels, self.saved.features.recipe)])
-            scores, boxes = (
-                conditions.margins(cue.conditions, measures),
-                conditions.boxes(cue.conditions, measures),
-            )
+            scores, boxes = cue.detector.read(measures), cue.detector.boxes(measures)
         else:
             with quiet():
-                seen = cues_without_masks(self.saved, describe_held(self.describer, pixels))[at]
-            scores, boxes = seen.scores, seen.boxes
+                images = describe_held(self.describer, pixels)
+                scores, boxes = cue.detector(scene_of(self.saved, hide(images, self.saved)))
         x0, y0, x1, y1 = boxes[0].tolist()
         return Sighting(float(scores[0]), bool(scores[0] > cue.threshold), (x0, y0, x1, y1))
 
@@ -72,9 +71,14 @@ def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> Sav
             found = cues_without_masks(saved, images)
         subjects = [
             Subject(
-                cue.id, _measures(cue), cue.local, CueDetector(bare, describer, cue.id), own.scores, own.flags
+                cue.id,
+                _measures(cue),
+                cue.name.local,
+                CueDetector(bare, describer, cue.id),
+                cue.scores,
+                cue.flags,
             )
-            for cue, own in zip(saved.cues, found, strict=True)
+            for cue in found
         ]
         with threads() as workers:
             return dump_edits(learn_edits(subjects, [job.sample for job in images.jobs], workers.map), pixels)
@@ -158,8 +162,11 @@ def planned(
     return Plan(Treatment(edits, force), untreated, declined)
 
 
-def _measures(cue: SavedCue) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(condition.measure for condition in cue.conditions))
+def _measures(cue: Cue) -> tuple[str, ...]:
+    detector = cue.detector.corrected if isinstance(cue.detector, Taught) else cue.detector
+    if isinstance(detector, Rule):
+        return tuple(dict.fromkeys(condition.measure for condition in detector.conditions))
+    return (cue.name.check,) if isinstance(detector, Measured) and cue.name.check else ()
 
 
 def _audited(audit: Opened, at_hand: Sequence[Sample]) -> list[Sample]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sidelong.commands.audit import scenes
 from sidelong.commands.given import Location
 from sidelong.commands.saved.options import SavedOptions
 from sidelong.errors import InputError, UnreadableError
@@ -20,7 +21,6 @@ from sidelong.io.formats.file_sample import FileSample
 from sidelong.io.intensity import rounded
 from sidelong.io.load import load_dataset
 from sidelong.io.sample import Sample
-from sidelong.known import scoring
 from sidelong.results import saved as saved_audits
 from sidelong.results.audit import AuditResult, Contents
 from sidelong.results.documents import IMAGES, REPORT, RESULT
@@ -52,9 +52,9 @@ def open_audit(audit: Location | AuditResult) -> Opened:
 
 @contextmanager
 def extractor_for(saved: SavedAudit, options: SavedOptions) -> Iterator[Extractor]:
-    asked = scoring.request(saved.features, options.backbone, options.device)
+    asked = scenes.request(saved.features, options.backbone, options.device)
     with open_extractor(asked, options.workers, options.scheduler) as extractor:
-        scoring.check_weights(saved.features, extractor.describer)
+        scenes.check_weights(saved.features, extractor.describer)
         yield extractor
 
 

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from sidelong import copies
+from sidelong.commands.audit.scenes import hide, lesions_in_view, scored
 from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
 from sidelong.commands.saved.options import SavedOptions
-from sidelong.commands.screen.comparing import compare
+from sidelong.commands.screen.comparing import compare, differences
 from sidelong.copies import signatures
+from sidelong.cues.store import cues_of
 from sidelong.exhibits.album import display_name
+from sidelong.exhibits.cues import screened
 from sidelong.exhibits.scores_table import scores_table
-from sidelong.exhibits.screen import carriers
 from sidelong.features.described import Described, Extractor
 from sidelong.features.describer import Job
 from sidelong.hiding.background import Background
 from sidelong.io.dataset import Dataset, Skipped
 from sidelong.io.load import load_dataset
-from sidelong.known.scoring import hide, lesions_in_view, score
 from sidelong.report.images import screen_page
 from sidelong.results.audit import AuditResult
 from sidelong.results.saved import SIGNATURES, SavedAudit
@@ -36,10 +37,12 @@ def run(audit: Location | AuditResult, source: Any, out: Path | None, options: S
     sides = opening.sides(dataset.labels, saved, options)
     with opening.extractor_for(saved, options) as extractor:
         hidden, rows, skipped = _usable(dataset, extractor, saved)
-        scores, cues = score(saved, hidden)
-    study = Study(sides[rows], copies.units(dataset.groups, [])[rows])
+        scores, scene = scored(saved, hidden, dataset.metadata.take(rows))
+        cues = [cue.on(scene) for cue in cues_of(saved)]
+        study = Study(sides[rows], copies.units(dataset.groups, [])[rows])
+        unlike, causes = differences(saved, scene, study)
     notes = [*dataset.notes, *_cautions(dataset, sides, saved, hidden.images)]
-    found = compare(saved, study, scores, cues, skipped, notes)
+    found = replace(compare(saved, study, scores, cues, unlike, skipped, notes), causes=causes)
     known = _known(saved, hidden.images)
     words = [
         "screen",
@@ -57,7 +60,7 @@ def run(audit: Location | AuditResult, source: Any, out: Path | None, options: S
         else tuple(display_name(hidden.images.sample(at)) for at in np.flatnonzero(known).tolist()),
         provenance=made,
     )
-    shown = carriers(
+    shown = screened(
         hidden.images, [dataset.labels[row] for row in rows], study.units, [] if options.no_images else cues
     )
     images = scores_table(hidden.images, dataset, rows, scores, cues)

@@ -55,6 +55,7 @@ function saveTable(name, rows) {
   const filter = () => {
     const { cue, side, text } = asked();
     const kept = new Set(matching().map((each) => each.id));
+    for (const button of table.querySelectorAll("button.view")) button.dataset.cue = cue.slice(1);
     for (const row of listed) row.hidden = !kept.has(Number(row.dataset.row));
     const skipped = [...table.tBodies[1].rows];
     for (const row of skipped) row.hidden = !text || !row.querySelector(".name").textContent.toLowerCase().includes(text);

@@ -9,7 +9,7 @@ function svgElement(name, attributes) {
 }
 
 // One of the page's pictures. A larger file beside the page covers it, unless the page was moved without it.
-function pictureOf(id, { outlined = true, large = true } = {}) {
+function pictureOf(id, { outlined = true, large = true, cue = null } = {}) {
   const image = document.getElementById(`i${id}`);
   const [width, height] = ["width", "height"].map((side) => image.getAttribute(side));
   const view = svgElement("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": image.dataset.name });
@@ -20,6 +20,8 @@ function pictureOf(id, { outlined = true, large = true } = {}) {
     view.append(finer);
   }
   if (outlined) view.append(svgElement("use", { href: `#o${id}` }));
+  const frames = [...document.querySelectorAll(`[data-of="${id}"]`)].find((each) => each.dataset.cue === cue);
+  if (outlined && frames) view.append(...frames.cloneNode(true).children);
   return view;
 }
 
@@ -32,7 +34,7 @@ function pictureOf(id, { outlined = true, large = true } = {}) {
     const id = button.dataset.picture;
     const image = id ? document.getElementById(`i${id}`) : button.querySelector("img");
     dialog.querySelector("span").textContent = id ? image.dataset.name : image.alt;
-    dialog.querySelector("div").replaceChildren(id ? pictureOf(id) : image.cloneNode());
+    dialog.querySelector("div").replaceChildren(id ? pictureOf(id, { cue: button.dataset.cue }) : image.cloneNode());
     dialog.showModal();
   });
   // The second click of a double click lands on the dialog that the first one opened.

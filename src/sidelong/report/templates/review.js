@@ -112,7 +112,7 @@
     const image = queue[index];
     const has = own.marks.get(keyOf(image));
     document.getElementById("question").textContent = `Does this image have ${own.name || data.names[at] || cue}?`;
-    dialog.querySelector("div").replaceChildren(pictureOf(image.id, { outlined }));
+    dialog.querySelector("div").replaceChildren(pictureOf(image.id, { outlined, cue }));
     dialog.dataset.image = image.image;
     const flag = at < 0 ? "" : ` The audit ${(image.flags >> at) & 1 ? "flags" : "does not flag"} it.`;
     const end = index === queue.length - 1 ? " This is the last one." : "";
@@ -132,7 +132,11 @@
   };
 
   const undo = () => {
-    const step = change((list) => list.pop());
+    // While one cue's images are being marked, only its own steps are undone.
+    const step = change((list) => {
+      const at = list.findLastIndex((each) => !marking || (each.cue === marking.cue && each.key));
+      return at < 0 ? undefined : list.splice(at, 1)[0];
+    });
     const index = marking && step?.cue === marking.cue ? marking.queue.findIndex((each) => keyOf(each) === step.key) : -1;
     if (index >= 0) move(index - marking.index);
   };

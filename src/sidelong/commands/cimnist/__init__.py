@@ -1,1 +1,0 @@
-"""`sidelong cimnist`: the KlotskiNet paper's experiment on coloured digits."""

@@ -1,1 +1,0 @@
-"""What a bias costs a model, and sets of images in which it costs nothing."""

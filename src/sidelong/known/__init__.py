@@ -1,1 +1,0 @@
-"""Known shortcuts, which are measured by name and tested beside a method's blind search."""

@@ -1,1 +1,0 @@
-"""The ways to test a background and find its cues, behind the one protocol in `protocol`."""

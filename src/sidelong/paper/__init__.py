@@ -1,0 +1,1 @@
+"""The replication of Zhang and others (2022). A default audit imports none of it."""
