@@ -4,20 +4,22 @@ from collections import Counter
 
 import cyclopts
 import numpy as np
+import statsmodels.api as sm
 from harness import DATA, header, row
-from scipy import special
+from scipy import special, stats
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from sidelong.commands.rules import counts_of
+import sidelong
 from sidelong.io.tables.table import read_table
 from sidelong.synthetic import tables
 from sidelong.tabular.choices import Choices
 from sidelong.tabular.cohort import prepare
-from sidelong.tabular.evidence import describe, qualified
-from sidelong.tabular.outcome import Timing
-from sidelong.tabular.search import Search, from_rows, standing
+from sidelong.tabular.models import Models
+from sidelong.tabular.options import RulesOptions
+from sidelong.tabular.search import in_table
 
 app = cyclopts.App(help=__doc__)
-MODELS = ("counts", "pc", "raw")
+MODELS = ["counts", "pc", "raw"]
 
 # Table: its target, the columns it rises with and those it falls with (Altendorf et al., 2005, and others).
 KNOWN = {
@@ -35,11 +37,16 @@ KNOWN = {
 }
 
 
-def extract(data, target, model, group=None, timing=None):
-    """The rules that `sidelong.rules` accepts by default, without the cost of their evidence."""
-    cohort = prepare(read_table(data), target, group, Choices(), timing)
-    found = from_rows(cohort, counts_of(cohort, 0), model, Search())
-    return standing(found.candidates)
+def search(data, target, adjust=(), **flags):
+    """The search of `sidelong.rules`, without the cost of leaks, evidence and a report."""
+    options = RulesOptions(**flags)
+    cohort = prepare(read_table(data), target, options, Choices())
+    held = cohort.variables if adjust is True else [cohort.variable(name, "") for name in adjust]
+    return in_table(Models(cohort, held), options)
+
+
+def extract(data, target, model, group=None, time=None):
+    return search(data, target, model=model, group=group, time=time).standing
 
 
 def directions(found, kind):
@@ -108,10 +115,8 @@ def noise():
 
 def reach(x, risk, rng):
     """Whether x gets a monotonic rule, and whether that is said to hold throughout."""
-    cohort = prepare(read_table({"x": x, "y": rng.random(len(x)) < risk}), "y", None, Choices())
-    counts = counts_of(cohort, 0)
-    found = standing(from_rows(cohort, counts, "counts", Search()).candidates)
-    rules = [qualified(describe(rule, counts), rule, cohort.variables, counts) for rule in found]
+    found = search({"x": x, "y": rng.random(len(x)) < risk}, "y")
+    rules = list(map(found.describe, found.standing))
     return any(rule.kind == "monotonic" for rule in rules), any(rule.throughout for rule in rules)
 
 
@@ -170,20 +175,88 @@ def censored(*, runs: int = 100):
     total, alarms, by_entry = Counter(), 0, 0
     for seed in range(runs):
         table = tables.censored(3_000, seed)
-        found = extract(table.data, "y", "counts", timing=Timing("time"))
+        found = extract(table.data, "y", "counts", time="time")
         total += score(directions(found, "monotonic"), table.truth)
         by_entry += any(rule.names == ("entry",) for rule in found)
     for seed in range(5 * runs):
-        alarms += bool(
-            extract(tables.censored(3_000, seed, planted=0).data, "y", "counts", None, Timing("time"))
-        )
+        alarms += bool(extract(tables.censored(3_000, seed, planted=0).data, "y", "counts", None, "time"))
     header("Precision / recall", "A rule on the year of entry", "Any finding on noise")
     row(ratios(total), f"{by_entry} of {runs}", f"{alarms / 5 / runs:.1%} of {5 * runs}")
 
 
+def by_true_model(table, outcome):
+    """The planted effects that statsmodels finds at the same rate, given every true shape."""
+    frame = table.data.to_pandas()
+    names = [name for name in frame if name.startswith("x")]
+    age = (frame.age - 55) / 15
+    terms = np.column_stack(
+        [*(stats.zscore(table.effects.get(name, frame[name])) for name in names), age, age**2]
+    )
+    if outcome == "censored":
+        fit = sm.PHReg(frame.time, terms, status=frame.y, ties="breslow").fit()
+    elif outcome == "graded":
+        fit = OrderedModel(frame.y, terms, distr="logit").fit(method="bfgs", disp=False, maxiter=200)
+    else:
+        model = sm.OLS if outcome == "numeric" else sm.Logit
+        fit = model(frame.y, sm.add_constant(terms, prepend=False)).fit(disp=False)
+    q_values = stats.false_discovery_control(np.asarray(fit.pvalues)[: len(names)])
+    return {(name,) for name, q in zip(names, q_values, strict=True) if q <= 0.05 and name in table.effects}
+
+
 @app.command
-def accuracy():
+def confounded(
+    *, runs: int = 30, rows: int = 3_000, seed: int = 0, outcomes: str = "binary,numeric,graded,censored"
+):
+    """Every finding counts: one on a column with no effect, in the wrong direction, or on a pair is false."""
+    header("Outcome", "False discovery rate", "Found, of what the true model finds", "Found without --adjust")
+    for outcome in outcomes.split(","):
+        rates, hits, crude_hits, wanted = [], 0, 0, 0
+        for run in range(seed, seed + runs):
+            table, time = tables.confounded(rows, run, outcome), "time" if outcome == "censored" else None
+            found = [
+                each for each in search(table.data, "y", True, time=time).standing if each.names != ("age",)
+            ]
+            right = {
+                names
+                for names, way in directions(found, "monotonic").items()
+                if table.truth.get(names) == way
+            }
+            crude = directions(search(table.data, "y", time=time, synergy=False).standing, "monotonic")
+            findable = by_true_model(table, outcome)
+            rates.append(1 - len(right) / len(found) if found else 0)
+            hits, wanted = hits + len(right & findable), wanted + len(findable)
+            crude_hits += sum(crude.get(names) == table.truth[names] for names in findable)
+        rate = f"{np.mean(rates):.1%} ± {stats.sem(rates):.1%}"
+        row(outcome, rate, f"{hits} of {wanted} = {hits / wanted:.1%}", f"{crude_hits / wanted:.1%}")
+
+
+@app.command
+def sites(*, runs: int = 40):
+    """Five sites of 600 rows, with odds that triple with x, but at one site perhaps do not."""
+    header("At the odd site", "Replicates", "Contradicted by that site alone", "By another", "Cannot be told")
+    for name, odd in (("The same", 1), ("No effect", 0), ("The reverse", -1)):
+        verdicts = Counter()
+        for run in range(runs):
+            rng, site = np.random.default_rng(run), np.repeat(list("abcde"), 600)
+            x = rng.integers(2, size=3_000)
+            y = rng.random(3_000) < special.expit(np.log(3) * x * np.where(site == "c", odd, 1) - 1)
+            order = rng.permutation(3_000)
+            result = sidelong.rules({"x": x[order], "site": site[order], "y": y[order]}, "y", by="site")
+            verdicts.update(rule.sites.contradicted_by or rule.replicates for rule in result.rules)
+        named = verdicts[("c",)]
+        row(
+            name,
+            verdicts[True],
+            named,
+            verdicts.total() - verdicts[True] - verdicts[None] - named,
+            verdicts[None],
+        )
+
+
+@app.command
+def accuracy(*, models: str = "counts,pc,raw"):
     """Precision and recall on real and simulated tables, and false alarms on noise."""
+    MODELS[:] = models.split(",")
     header("", *MODELS)
     known()
     simulated()

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from harness import DATA, header, row
 
-from sidelong.commands.rules import counts_of
 from sidelong.io.tables.table import read_table
 from sidelong.tabular.choices import Choices
 from sidelong.tabular.cohort import prepare
 from sidelong.tabular.leaks import find_leaks
+from sidelong.tabular.options import RulesOptions
 
 TARGETS = {
     "pima": "diabetes",
@@ -26,8 +26,8 @@ TARGETS = {
 
 def leaks(table, target):
     group, split = (name if name in table else None for name in ("person", "fold"))
-    cohort = prepare(read_table(table), target, group, Choices(), split=split)
-    return find_leaks(cohort, counts_of(cohort, 0), Choices(), 0)
+    cohort = prepare(read_table(table), target, RulesOptions(group=group, split=split), Choices())
+    return find_leaks(cohort, Choices(), None, 0)
 
 
 def planted(table, ill, rng):
@@ -76,7 +76,7 @@ def main(*, runs: int = 10):
         for seed in range(runs):
             rng = np.random.default_rng(seed)
             table = whole.sample(frac=1, random_state=rng)
-            codes = prepare(read_table(table), target, None, Choices()).target.codes
+            codes = prepare(read_table(table), target, RulesOptions(), Choices()).target.codes
             ill = min(
                 (codes >= cut for cut in range(1, codes.max() + 1)), key=lambda up: abs(up.mean() - 0.5)
             )

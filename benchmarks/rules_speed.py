@@ -22,14 +22,18 @@ def measure(rows, *flags):
     row(f"{rows:,}", " ".join(flags), run.seconds, run.cpu_seconds, run.peak_gb)
 
 
-def main(*, rows: int = 1_000_000):
-    """Test all pairs of 50 columns in up to so many rows."""
+def main(*, rows: int = 1_000_000, only: str = ""):
+    """Test all pairs of 50 columns in so many rows. `only` names some of the runs, as in plain,adjust."""
+    runs = {
+        "plain": (),
+        "adjust": ("--adjust",),
+        "group": ("--group", "patient"),
+        "time": ("--time", "time"),
+        "time-adjust": ("--time", "time", "--adjust"),
+    }
     header("Rows", "Flags", "Seconds", "CPU seconds", "Peak GB")
-    for part in (10, 1):
-        measure(rows // part)
-    measure(rows, "--adjust")
-    measure(rows, "--group", "patient")
-    measure(rows, "--time", "time")
+    for name in only.split(",") if only else runs:
+        measure(rows, *runs[name])
 
 
 if __name__ == "__main__":

@@ -28,7 +28,6 @@ def stored(tmp_path, name="result.json"):
 def test_the_files_follow_the_interface(command, tmp_path, capsys):
     assert run(command) == 0
     shown = capsys.readouterr().out
-    assert "The risk of sick rises with bmi" in shown
     assert '--missing "bmi=-1"' in shown
     result = stored(tmp_path)
     rule = result["rules"][0]
@@ -38,6 +37,7 @@ def test_the_files_follow_the_interface(command, tmp_path, capsys):
         ["bmi"],
         "+",
     )
+    assert rule["sentence"] in " ".join(shown.split())
     assert rule["q_value"] < 0.05 < rule["degree"]
     with (tmp_path / "out" / "rules.csv").open(encoding="utf-8") as file:
         assert [row["variables"] for row in csv.DictReader(file)] == ["bmi", "'=note"]
@@ -75,6 +75,16 @@ def test_bad_input_ends_with_status_2_and_writes_nothing(command, tmp_path, caps
     assert run([*command, *flags.split()]) == 2
     assert "Error: " in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_flags_for_cohorts_reach_the_result(command, tmp_path):
+    assert (
+        run([*command, "--by", "arm", "--exposure", "bmi", "--reference", "arm=b", "--weights", "thal"]) == 0
+    )
+    result = stored(tmp_path)
+    assert (result["by"], result["exposure"], result["survey"]["weights"]) == ("arm", "bmi", "thal")
+    assert result["rules"][0]["replicates"] is True and (tmp_path / "out/publish/sites.csv").exists()
+    assert {term["reference"] for term in result["ratios"]["terms"] if term["column"] == "arm"} == {"b"}
 
 
 def test_torch_is_never_imported(command):

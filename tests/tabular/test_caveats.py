@@ -18,15 +18,15 @@ def test_many_levels_do_not_outrank_a_stronger_column(exact):
 
 
 @pytest.mark.parametrize("turned", [False, True])
-def test_a_lopsided_u_gets_a_range_and_no_constraint(turned):
+def test_a_lopsided_u_gets_a_range_or_a_turn_and_no_constraint(turned):
     def risk(x):
         return np.interp(1 - x if turned else x, [0, 0.2, 1], [0.3, 0.2, 0.7])
 
-    result = sidelong.rules(along(risk), "y", adjust=True)
-    (rule,) = result.rules
-    assert rule.throughout is False and result.constraints() == {"x": 0}
+    (rule,) = sidelong.rules(along(risk), "y").rules
+    assert rule.throughout is False and sidelong.rules(along(risk), "y", adjust=True).constraints() == {
+        "x": 0
+    }
     assert list(map(float, rule.holds_over)) == pytest.approx([0, 80] if turned else [20, 100], abs=6)
-    assert ("above" if turned else "below") in rule.caveat
 
 
 def test_a_clear_trend_keeps_its_constraint_and_a_small_table_does_not():
@@ -57,12 +57,9 @@ def test_a_turn_that_comes_of_zeros_says_so():
     )
 
 
-def test_a_rule_that_is_seldom_found_again_is_shown_apart(exact):
+def test_a_rule_that_is_seldom_found_again_is_not_firm(exact):
     weak, strong = (sidelong.rules(exact({0: 0.4, 1: risk}), "y") for risk in (0.505, 0.8))
     assert (weak.rules[0].firm, strong.rules[0].firm) == (False, True)
-    assert (
-        "No firm rule" in weak._page and 'id="unsteady"' in weak._page and 'id="unsteady"' not in strong._page
-    )
 
 
 def test_a_steep_trend_that_levels_off_at_both_ends_holds_throughout():

@@ -229,12 +229,23 @@ def test_repeated_identifiers_suggest_grouping():
     assert "--group" in typed([f"P{i}" for i in range(30)], "Patient ID", copies=6).warnings[0]
 
 
-@pytest.mark.parametrize("sentinel", [0, -1, 999, -999])
+@pytest.mark.parametrize("sentinel", [0, -1])
 def test_a_sentinel_is_warned_of_and_can_be_declared(sentinel):
     values = [*range(60, 120), sentinel]
     assert f'--missing "x={sentinel}"' in typed(values).warnings[0]
     declared = typed(values, missing=(str(sentinel),))
     assert (declared.warnings, declared.missing) == ((), 20)
+
+
+@pytest.mark.parametrize("codes", [[999], [-999], [7777, 9999]])
+def test_a_code_far_from_the_rest_is_missing_unless_the_user_keeps_it(codes):
+    values = [*range(60, 120), *codes]
+    assert (typed(values).missing, typed(values, order=()).missing) == (20 * len(codes), 0)
+
+
+def test_masked_ages_are_read_as_the_oldest():
+    values = [*range(18, 90), 300, 301, 310]
+    assert (typed(values, "AGE").values.max(), typed(values, "dose").values.max()) == (90, 310)
 
 
 def test_the_zero_of_a_count_is_no_sentinel():

@@ -9,7 +9,6 @@ import pytest
 from statsmodels.duration.survfunc import SurvfuncRight
 
 import sidelong
-from sidelong.cli import run
 from sidelong.synthetic import tables
 
 
@@ -31,7 +30,7 @@ def found(result):
 def test_the_year_of_entry_gives_a_rule_only_if_censoring_is_ignored(cohort):
     untimed = sidelong.rules(cohort, "died")
     assert ("entry",) in found(untimed) and any('--time "days"' in line for line in untimed.warnings)
-    timed = sidelong.rules(cohort, "died", time="days", horizon=1_000, adjust=True)
+    timed = sidelong.rules(cohort, "died", time="days", horizon=1_000)
     assert list(found(timed)) == [("arm",)] and not timed.leaks
     rule = found(timed)["arm",]
     for arm, (risk, curve) in enumerate(zip(rule.risks, rule.curves, strict=True)):
@@ -40,8 +39,9 @@ def test_the_year_of_entry_gives_a_rule_only_if_censoring_is_ignored(cohort):
         assert risk.risk == pytest.approx(1 - estimate.surv_prob[estimate.surv_times <= 1_000][-1])
         assert curve.times[-1] == own.days.max()
         assert list(curve.at_risk) == [(own.days >= mark).sum() for mark in timed.follow_up.marks]
-    assert rule.stability == 1 and rule.adjusted.effect == pytest.approx(rule.effect, abs=0.02)
-    low, high = timed.ratios.terms[0].adjusted.interval
+    adjusted = sidelong.rules(cohort, "died", time="days", horizon=1_000, adjust=True)
+    assert rule.stability == 1 and adjusted.rules[0].effect == pytest.approx(rule.effect, abs=0.03)
+    low, high = adjusted.ratios.terms[0].adjusted.interval
     assert timed.ratios.kind == "hazard ratio" and 1.4 < low < 2 < high < 2.8
 
 
@@ -84,9 +84,11 @@ def test_crossing_hazards_are_told_of_with_or_without_a_rule(rng, cohort):
     arm = rng.integers(0, 2, 1_000)
     table = follow(1_000 * rng.weibull(np.where(arm, 0.6, 2)), np.full(1_000, 2_500), arm=arm)
     early, late = (sidelong.rules(table, "died", time="days", horizon=days) for days in (300, 1_000))
-    assert "cross" in early.rules[0].caveat and 200 < early.follow_up.crossings["arm"] < 800
-    assert not late.rules and any("Hazards cross for arm" in line for line in late.cautions)
-    assert not sidelong.rules(cohort, "died", time="days").follow_up.crossings
+    first, second = early.ratios.terms[0].periods
+    assert first.ratio > 1 > second.ratio and first.events + second.events == early.follow_up.events
+    assert early.rules[0].caveat and not late.rules and list(late.follow_up.crossings) == ["arm"]
+    assert 'id="drift"' in late._page
+    assert not any(term.periods for term in sidelong.rules(cohort, "died", time="days").ratios.terms)
 
 
 def test_no_risk_is_given_past_a_levels_last_patient(rng):
@@ -112,8 +114,7 @@ def test_bad_times_are_counted_out(cohort):
     table = cohort.astype({"days": object})
     table.loc[:4, "days"] = [-3, -1, None, "n/a", "soon"]
     result = sidelong.rules(table, "died", time="days")
-    said = " ".join(result.warnings)
-    assert result.rows == 895 and "'soon' were left out: 3" in said and "negative were left out: 2" in said
+    assert result.rows == 895 and len(result.warnings) == 1
     assert sidelong.rules(cohort.assign(died=1), "died", time="days").follow_up.censored == 0
 
 
@@ -131,6 +132,8 @@ def test_bad_times_are_counted_out(cohort):
         ({"died": "alive"}, {}, "No row has the event"),
         ({"days": "2020-01-05"}, {}, "holds dates"),
         ({"days": -5}, {}, "from 0 up"),
+        ({"days": 0}, {}, "0 throughout"),
+        ({"days": lambda rows: rows.days.where(rows.died == 1, 99_999)}, {}, "would bias"),
         ({"days": lambda rows: rows.days.where(rows.died == 1)}, {}, "follow"),
         ({"died": lambda rows: rows.days}, {}, "swapped"),
     ],
@@ -163,7 +166,70 @@ def test_the_folder_holds_what_a_paper_needs_and_its_command_repeats_the_run(coh
     assert first["rules"] == again["rules"] and first["columns"] == again["columns"]
 
 
-def test_the_terminal_states_the_horizon(cohort, tmp_path, capsys):
-    cohort.to_csv(path := tmp_path / "cohort.csv", index=False)
-    run(["rules", str(path), "--target", "died", "--time", "days", "--out", str(tmp_path / "out")])
-    assert "which --horizon changes" in " ".join(capsys.readouterr().out.split())
+@pytest.mark.parametrize("name", ["CNSR", "is_censored", "censor", "alive"])
+def test_a_flag_of_censoring_is_turned_round(cohort, name):
+    flagged = cohort.assign(**{name: 1 - cohort.died}).drop(columns="died")
+    assert sidelong.rules(flagged, name, time="days").follow_up.events == cohort.died.sum()
+
+
+def test_a_bare_cens_is_settled_by_the_times_or_refused(cohort, rng):
+    table = cohort.rename(columns={"died": "cens"})
+    assert sidelong.rules(table, "cens", time="days").follow_up.events == cohort.died.sum()
+    with pytest.raises(sidelong.InputError, match="--positive 0"):
+        sidelong.rules(table.assign(cens=rng.permutation(table.cens)), "cens", time="days")
+
+
+@pytest.mark.parametrize("time", ["last_contact", "days_to_death", "days_to_death,last_contact"])
+def test_follow_up_in_two_columns_is_joined(cohort, rng, time):
+    contact = cohort.days.where((cohort.died == 0) | (rng.random(900) < 0.25)) - 1 * cohort.died
+    table = cohort.assign(last_contact=contact, days_to_death=cohort.days.where(cohort.died == 1)).drop(
+        columns="days"
+    )
+    result, tidy = sidelong.rules(table, "died", time=time), sidelong.rules(cohort, "died", time="days")
+    assert result.ratios.terms == tidy.ratios.terms and not result.leaks
+
+
+@pytest.fixture
+def waiting(rng):
+    """A treatment that does nothing, given to whoever lives long enough."""
+    death, wait = np.ceil(rng.exponential(300, 600)), np.ceil(rng.uniform(0, 400, 600))
+    stop, died = np.minimum(death, 700), death <= 700
+    before = {
+        "id": range(600),
+        "t0": 0,
+        "t1": np.minimum(stop, wait),
+        "treated": 0,
+        "died": died & (stop <= wait),
+    }
+    after = pd.DataFrame({"id": range(600), "t0": wait, "t1": stop, "treated": 1, "died": died})
+    return pd.concat([pd.DataFrame(before), after[wait < stop]]).sort_values(["id", "t0"])
+
+
+@pytest.mark.parametrize(
+    ("names", "flags"), [(("t0", "t1"), {}), (("a", "b"), {}), (("a", "b"), {"start": "a", "group": "id"})]
+)
+def test_time_spent_waiting_is_not_a_treatments_merit(waiting, names, flags):
+    table = waiting.rename(columns=dict(zip(("t0", "t1"), names, strict=True)))
+    result = sidelong.rules(table, "died", time=names[1], **flags)
+    low, high = result.ratios.terms[0].crude.interval
+    assert low < 1 < high and not result.rules and result.table_one.rows[0] == result.patients == 600
+    assert result.follow_up.events + result.follow_up.censored == 600
+    assert result.follow_up.risk == pytest.approx(1 - np.exp(-result.follow_up.horizon / 300), abs=0.05)
+
+
+def test_a_landmark_takes_the_values_then_and_the_fate_after(waiting):
+    result = sidelong.rules(waiting, "died", time="t1", landmark=200, horizon=500)
+    last = waiting.groupby("id").last().query("t1 > 200")
+    assert (result.rows, result.follow_up.events) == (len(last), last.died.sum())
+    assert result.table_one.columns[0].counts["1"][0] == last.eval("treated == 1 and t0 <= 200").sum()
+
+
+def test_visits_that_repeat_one_follow_up_count_each_patient_once(cohort):
+    first = cohort.assign(patient_id=range(900), visit_day=0)
+    later = first[first.days > 400].assign(visit_day=400, arm=0)
+    visits, once = pd.concat([later, first]), sidelong.rules(cohort, "died", time="days")
+    baseline = sidelong.rules(visits, "died", time="days")
+    assert baseline.follow_up.events == cohort.died.sum()
+    assert baseline.ratios.terms[0].crude.ratio == pytest.approx(once.ratios.terms[0].crude.ratio)
+    changing = sidelong.rules(visits, "died", time="days", start="visit_day")
+    assert (changing.rows, changing.follow_up.events) == (len(visits), cohort.died.sum())

@@ -44,7 +44,7 @@ def test_a_column_that_gives_the_target_away_is_named_unless_it_is_ignored(table
     result = sidelong.rules(table, "ill")
     assert (result.leaks[0].column, result.leaks[0].kind) == ("billing", "gives_away")
     assert all(rule.leak == ("billing" in rule.variables) for rule in result.rules + result.undirected)
-    assert result._page.index("Possible leaks") < result._page.index('<h2 id="monotonic"')
+    assert result._page.index('id="leaks"') < result._page.index('class="tiles"')
     assert not leaks(table, ignore="billing")
 
 
@@ -95,3 +95,32 @@ def test_a_copy_of_the_follow_up_time_is_named(table, rng):
 def test_the_strongest_real_predictors_are_not_said_to_give_the_target_away(name, target):
     result = sidelong.rules(TABLES / f"{name}.csv", target, synergy=False)
     assert result.rules and not any(leak.kind == "gives_away" for leak in result.leaks)
+
+
+def test_gaps_that_age_explains_are_passed_over_and_the_worst_leak_is_first(rng):
+    age = rng.integers(0, 80, 4_000)
+    ill, adult = rng.random(4_000) < (age / 110) ** 2, age >= 20
+    ordered = rng.random(4_000) < np.where(ill, 0.5, 0.2)
+    asked = {
+        "income": adult,
+        "drinks": adult,
+        "sodium": ordered,
+        "potassium": ordered,
+        "onset": ill & (rng.random(4_000) < 0.8),
+    }
+    table = {name: np.where(rows, rng.normal(size=4_000), np.nan) for name, rows in asked.items()}
+    result = sidelong.rules(table | {"age": age, "ill": ill}, "ill", adjust=True, synergy=False)
+    assert [(leak.column, leak.alike) for leak in result.leaks] == [("onset", ()), ("sodium", ("potassium",))]
+    assert "age" in result.adjusted_for and not {"onset", "sodium", "potassium"} & set(result.adjusted_for)
+
+
+def test_a_leak_is_held_fixed_only_if_it_is_named(table, rng):
+    table["billing"] = table.ill ^ (rng.random(ROWS) < 0.04)
+    assert sidelong.rules(table, "ill", adjust=True).adjusted_for == ("marker", "age")
+    assert sidelong.rules(table, "ill", adjust="billing").adjusted_for == ("billing",)
+
+
+def test_an_event_during_follow_up_is_named_with_its_time(table, rng):
+    days, relapsed = rng.integers(100, 2_000, ROWS), rng.random(ROWS) < 0.4
+    table = table.assign(days=days, relapsed=relapsed, rtime=np.where(relapsed, days // 2, days))
+    assert leaks(table, time="days") == {("relapsed", "gives_away"), ("rtime", "gives_away")}

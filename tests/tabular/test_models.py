@@ -1,10 +1,12 @@
 """Rules from networks and classifiers."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -34,7 +36,7 @@ def test_a_turn_in_a_model_is_reported(tmp_path):
     (path := tmp_path / "net.bif").write_text(BIF.replace("(5-9) 0.3, 0.7", "(5-9) 0.9, 0.1"))
     result = sidelong.rules(path, "sick")
     assert result.rules == ()
-    assert "rises and then falls with dose" in result.undirected[0].sentence
+    assert [cell.risk for cell in result.undirected[0].risks] == pytest.approx([0.1, 0.9, 0.6])
 
 
 @pytest.mark.parametrize("text", ["", "a,b\n1,2\n", BIF[:-30], BIF.replace("0.6, 0.4", "0.6, 0.9")])
@@ -109,3 +111,47 @@ def test_a_classifier_fitted_on_an_array_takes_the_columns_in_order(patients, tm
 def test_an_unfitted_classifier_is_refused(patients):
     with pytest.raises(sidelong.InputError, match="Fit it first"):
         sidelong.rules(patients, "y", model=LogisticRegression())
+
+
+class Collapsing:
+    """Risk rises with age, but for smokers it collapses past 78."""
+
+    def predict(self, rows):
+        return np.where((rows[:, 0] > 78) & (rows[:, 1] > 0), 0.02, rows[:, 0] / 120)
+
+
+class CollapsingClassifier(Collapsing):
+    classes_ = (0, 1)
+
+    def predict_proba(self, rows):
+        return np.column_stack([1 - self.predict(rows), self.predict(rows)])
+
+
+@pytest.mark.parametrize("model", [Collapsing(), CollapsingClassifier()])
+@pytest.mark.parametrize(("smokers", "kind"), [(1.1, "non_monotonic"), (0.05, "monotonic")])
+def test_a_risk_that_collapses_in_the_oldest_is_caught_row_by_row(rng, model, smokers, kind):
+    table = {
+        "age": rng.uniform(20, 82.4, 800).round(1),
+        "smokes": 1 * (rng.random(800) < smokers),
+        "y": np.arange(800) % 2,
+    }
+    (rule,) = (rule for rule in sidelong.rules(table, "y", model=model).ranked if rule.variables == ("age",))
+    assert (rule.kind, rule.breaks.share) == (kind, table["smokes"].mean()) and not rule.throughout
+    assert 75 < float(rule.breaks.where[0]) <= 78 < float(rule.breaks.where[1]) < 81
+    worst = rule.breaks.worst[0]
+    assert table["smokes"][worst.row - 1] == 1 and worst.predictions == pytest.approx((0.65, 0.02), abs=0.02)
+
+
+def test_a_regressors_rule_is_in_its_own_units_and_a_line_never_breaks(patients):
+    table = patients[["used"]].assign(y=100 - 7 * patients.used)
+    (rule,) = sidelong.rules(table, "y", model=LinearRegression().fit(table[["used"]], table.y)).rules
+    assert rule.mean_difference == pytest.approx(-7 * np.ptp(table.used.quantile([0.125, 0.875])), rel=0.02)
+    assert rule.throughout and (rule.breaks.share, rule.breaks.rows) == (0, 500)
+
+
+def test_a_network_names_its_extra_and_the_default_does_not_need_it(exact, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyagrum", None)
+    monkeypatch.delitem(sys.modules, "sidelong.tabular.network", raising=False)
+    assert sidelong.rules(exact({0: 0.1, 1: 0.5}), "y").rules
+    with pytest.raises(sidelong.InputError, match=r"sidelong\[networks\]"):
+        sidelong.rules(exact({0: 0.1, 1: 0.5}), "y", model="pc")

@@ -19,7 +19,11 @@ _VALUES = [
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@given(st.integers(0, 2**32), st.sampled_from(["counts", "counts", "raw", "pc", "score"]), st.booleans())
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from(["counts", "counts", "counts", "counts", "raw", "pc", "score"]),
+    st.booleans(),
+)
 def test_no_table_crashes_the_search_or_the_report(tmp_path_factory, seed, model, grouped):
     rng = np.random.default_rng(seed)
     rows = int(rng.choice([25, 60, 400]))
@@ -31,13 +35,19 @@ def test_no_table_crashes_the_search_or_the_report(tmp_path_factory, seed, model
         absent = (cause if rng.random() < 0.3 else rng.random(rows)) < rng.choice([0, 0, 0.2, 0.8])
         table[name] = pa.array(np.array(values)[places], mask=absent)
     table["who"] = rng.integers(rows, size=rows)
+    table |= {"t": rng.integers(0, 30, rows), "w": rng.random(rows), "site": rng.integers(3, size=rows)}
+    choices = {"adjust": True, "time": "t", "weights": "w", "by": "site"}
+    flags = {
+        flag: value
+        for flag, value in choices.items()
+        if rng.random() < 0.5 and (model == "counts" or flag == "adjust")
+    }
     try:
-        result = sidelong.rules(table, "y", model=model, adjust=True, group="who" if grouped else None)
+        result = sidelong.rules(table, "y", model=model, group="who" if grouped else None, **flags)
     except sidelong.InputError:
         return
     for rule in result.rules + result.undirected:
         assert np.isfinite(rule.effect)
         assert "nan" not in rule.sentence
-    assert "associations" in result._repr_html_()
     result.save(folder := tmp_path_factory.mktemp("odd"))
     assert sidelong.RulesResult._read(folder) == result

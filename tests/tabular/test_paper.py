@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 import statsmodels.formula.api as formula
 
@@ -37,19 +38,54 @@ def test_table_one_describes_each_outcome(table):
 
 
 def test_each_ratio_rests_on_its_own_complete_rows(table):
-    age, bmi, north, _, smokes = sidelong.rules(table, "ill", adjust="age,bmi").ratios.terms
-    expected = formula.logit("ill ~ age + bmi + C(site, Treatment('south'))", table).fit(disp=False)
+    ratios = sidelong.rules(table, "ill", adjust="age,bmi").ratios
+    age, bmi, north, _, smokes = ratios.terms
+    splines = (
+        f"cr({name}.values, knots={own[1:-1]}, lower_bound={own[0]}, upper_bound={own[-1]})[:, 1:]"
+        for name, own in ratios.knots.items()
+    )
+    expected = formula.logit(f"ill ~ C(site, Treatment('south')) + {' + '.join(splines)}", table).fit(
+        disp=False
+    )
     assert (north.level, north.reference) == ("north", "south")
-    assert north.adjusted.interval == pytest.approx(tuple(np.exp(expected.conf_int().iloc[1])))
+    assert north.adjusted.interval == pytest.approx(tuple(np.exp(expected.conf_int().iloc[1])), rel=1e-4)
     assert (age.crude.rows, age.adjusted.rows, bmi.crude.rows) == (500, 460, 460)
     assert smokes.adjusted.missing == "complete cases; 40 left out"
     assert sidelong.rules(table, "ill").ratios.terms[0].adjusted is None
 
 
-def test_separation_a_copy_and_no_complete_rows_are_said_and_stop_nothing(table):
+def test_separation_and_a_copy_are_said_and_stop_nothing(table):
     odd = table.assign(rare=(table.ill == 1) & (table.index < 30), months=table.age * 12)
-    terms = {term.column: term for term in sidelong.rules(odd, "ill", adjust=True).ratios.terms}
-    assert "Firth" in terms["rare"].crude.note and 1 < terms["rare"].crude.interval[0] < 1e3
+    terms = {term.column: term for term in sidelong.rules(odd, "ill", adjust="age").ratios.terms}
+    assert terms["rare"].crude.penalised and 1 < terms["rare"].crude.interval[0] < 1e3
     assert terms["months"].adjusted.ratio is None and terms["months"].crude.ratio > 1
-    apart = sidelong.rules(table.assign(waist=table.age.where(table.bmi.isna())), "ill", adjust=True)
-    assert {(term.adjusted.ratio, term.adjusted.rows) for term in apart.ratios.terms} == {(None, 0)}
+
+
+def test_the_user_chooses_the_reference(table):
+    usual, chosen = (
+        sidelong.rules(table, "ill", reference=each).ratios.terms[2] for each in (None, {"Site": "NORTH"})
+    )
+    assert (chosen.level, chosen.reference) == ("south", "north")
+    assert chosen.crude.ratio == pytest.approx(1 / usual.crude.ratio)
+
+
+@pytest.mark.parametrize("source", ["codebook", "spss", "units"])
+def test_labels_and_units_come_from_a_codebook_or_the_file(table, tmp_path, source):
+    path, flags, table = tmp_path / "t", {}, table[["age", "bmi", "ill"]]
+    table.to_csv(path, index=False)
+    if source == "codebook":
+        flags = {
+            "codebook": {
+                "Variable": ["AGE", "other"],
+                "Label": ["Age at entry", "x"],
+                "Unit": ["years", None],
+            }
+        }
+    elif source == "spss":
+        pyreadstat.write_sav(table, path, column_labels={"age": "Age at entry"})
+    else:
+        path.write_text(path.read_text().replace("\n", "\nyears,kg/m2,\n", 1))
+    result = sidelong.rules(path, "ill", **flags)
+    age, rule = result.column("age"), result.ranked[0]
+    assert (age.label, age.unit) == ("Age at entry" * (source != "units"), "years" * (source != "spss"))
+    assert rule.variables == ("age",) and age.title in rule.sentence and age.unit in rule.sentence

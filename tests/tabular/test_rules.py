@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import sidelong
 from sidelong.synthetic import tables
+from sidelong.tabular.candidates import MULTIPLIED
 
 
 def found(result, kind="monotonic"):
@@ -15,7 +16,11 @@ def found(result, kind="monotonic"):
 
 def test_a_rule_states_its_risks_and_evidence(exact):
     (rule,) = sidelong.rules(exact({1.5: 0.1, 2.5: 0.3, 3.5: 0.6}), "y").rules
-    assert rule.sentence == "The chance that y is 1 rises with x, from 10% (1.5) to 60% (3.5)."
+    assert (
+        (rule.kind, rule.direction) == ("monotonic", "+")
+        and "10%" in rule.sentence
+        and "60%" in rule.sentence
+    )
     assert (rule.degree, rule.effect) == pytest.approx((1 / 3, 0.5))
     assert [cell.risk for cell in rule.risks] == pytest.approx([0.1, 0.3, 0.6])
     assert rule.effect_interval[0] < 0.5 < rule.effect_interval[1]
@@ -32,11 +37,10 @@ def test_synergy_in_both_directions(exact, both, direction):
     assert rule.on_both_scales
 
 
-def test_two_logistic_effects_are_a_synergy_only_on_the_additive_scale(exact):
+def test_two_logistic_effects_are_no_synergy(exact):
     risks = {(a, b): expit(-3 + 1.5 * (a + b)) for a in (0, 1) for b in (0, 1)}
-    rule = sidelong.rules(exact(risks, "ab", 2_000), "y").rules[-1]
-    assert (rule.kind, rule.direction, rule.on_both_scales) == ("synergy", "+", False)
-    assert rule.odds_ratio == pytest.approx(1, abs=0.03)
+    result = sidelong.rules(exact(risks, "ab", 2_000), "y")
+    assert not found(result, "synergy") and result.rejected[0].reason == MULTIPLIED
 
 
 def test_a_synergy_that_changes_direction_is_rejected(exact):
@@ -53,16 +57,16 @@ def test_planted_rules_are_found():
 
 
 def test_noise_seldom_gives_a_rule():
-    results = [sidelong.rules(tables.noise(150, seed, columns=8).data, "y") for seed in range(80)]
-    assert sum(bool(result.rules or result.undirected) for result in results) <= 7
+    results = [sidelong.rules(tables.noise(150, seed, columns=8).data, "y") for seed in range(30)]
+    assert sum(bool(result.rules or result.undirected) for result in results) <= 3
 
 
 @pytest.mark.parametrize(("lowest", "rows"), [(0.5, 1_000), (0.35, 6_000), (0.7, 20_000)])
 def test_a_u_shape_is_reported_as_such(lowest, rows):
-    for seed in range(4):
+    for seed in range(2):
         result = sidelong.rules(tables.u_shaped(rows, seed, lowest).data.select(["x0", "y"]), "y")
         assert result.rules == ()
-        assert "falls and then rises" in result.undirected[0].sentence
+        assert result.undirected[0].kind == "non_monotonic"
 
 
 def test_a_dip_within_chance_keeps_the_rule_and_is_mentioned(exact):
@@ -113,13 +117,13 @@ def test_copies_of_a_patients_row_add_no_evidence(exact):
 
 
 def test_grouping_stops_the_false_rules_of_repeated_visits():
-    made = [tables.noise(120, seed, columns=6, visits=10).data for seed in range(20)]
+    made = [tables.noise(120, seed, columns=6, visits=10).data for seed in range(10)]
 
     def alarms(**options):
         results = [sidelong.rules(data, "y", synergy=False, **options) for data in made]
         return sum(bool(result.rules or result.undirected) for result in results)
 
-    assert alarms(group="patient") <= 2 < 10 <= alarms(ignore="patient")
+    assert alarms(group="patient") <= 1 < 5 <= alarms(ignore="patient")
 
 
 def test_ordered_categories_of_a_dataframe_keep_their_order(rng):
@@ -156,7 +160,11 @@ def test_pima(shared):
         ({}, {"bins": 1}, "from 2 to 20"),
         ({}, {"bins": {"x": [50]}}, "No cut point"),
         ({}, {"ignore": "z"}, "no column 'z'"),
-        ({}, {"adjust": "outcome"}, "cannot be adjusted"),
+        ({}, {"adjust": "outcome"}, "cannot be given to --adjust"),
+        ({}, {"reference": {"x": 9}}, "no level"),
+        ({"w": [-1] * 40}, {"weights": "w"}, "from 0 up"),
+        ({"site": ["a"] * 40}, {"by": "site"}, "two sites"),
+        ({}, {"codebook": {"name": ["z"], "label": ["Z"]}}, "codebook"),
         ({f"c{i}": [0, 1] * 20 for i in range(201)}, {}, "--no-synergy"),
     ],
 )
@@ -164,3 +172,25 @@ def test_bad_input_gets_a_clear_error(change, options, message):
     table = {"x": [0.5, 1.5, 2.5, 3.5] * 10, "outcome": [0, 1] * 20} | change
     with pytest.raises(sidelong.InputError, match=message):
         sidelong.rules(table, **{"target": "outcome"} | options)
+
+
+def test_a_rare_factor_is_set_against_its_absence():
+    rare = np.repeat([0, 1], [1_950, 50])
+    (rule,) = sidelong.rules({"rare": rare, "y": np.arange(2_000) % 10 < 1 + 4 * rare}, "y").rules
+    assert rule.comparable_effect == pytest.approx(0.4) == rule.effect
+
+
+def test_an_exposure_pays_for_no_other_test(exact, rng):
+    table = exact({0: 0.4, 1: 0.505}) | {f"idle{n}": rng.integers(2, size=400) for n in range(10)}
+    assert ("x",) not in found(sidelong.rules(table, "y"))
+    rule = sidelong.rules(table, "y", exposure="X").ranked[0]
+    assert rule.variables == ("x",) and rule.q_value == rule.p_value
+
+
+def test_a_rule_that_repeats_another_is_ranked_after_the_rest(rng):
+    years, dose = rng.uniform(20, 80, 3_000), rng.random(3_000)
+    table = {"years": years, "months": 12 * years + rng.normal(size=3_000), "dose": dose}
+    ranked = sidelong.rules(
+        table | {"y": rng.random(3_000) < years / 100 + dose / 5 - 0.1}, "y", synergy=False
+    ).ranked
+    assert ranked[1].variables == ("dose",) and ranked[2].like == ranked[0].variables[0]

@@ -1,6 +1,7 @@
 """`sidelong rules`."""
 
 import csv
+import inspect
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,18 +10,21 @@ from cyclopts import Group, Parameter
 
 import sidelong
 from sidelong.cli.terminal import say
+from sidelong.commands.given import described
 from sidelong.errors import InputError
+from sidelong.tabular.options import RulesOptions
 from sidelong.wording import count, some
 
 if TYPE_CHECKING:
     from sidelong.results.rules import RulesResult
     from sidelong.results.rules_records import Rule
 
-_SHOWN = 12  # of each kind of line; the report has the rest
+_SHOWN = 10  # of each kind of line; the report has the rest
 _everyday = Parameter(group=Group("Everyday flags", sort_key=0))
 _censored = Parameter(group=Group("Censored outcomes", sort_key=1))
-_reading = Parameter(group=Group("How columns are read", sort_key=2))
-_deciding = Parameter(group=Group("How rules are decided", sort_key=3))
+_survey = Parameter(group=Group("Surveys", sort_key=2))
+_reading = Parameter(group=Group("How columns are read", sort_key=3))
+_deciding = Parameter(group=Group("How rules are decided", sort_key=4))
 _signed = Parameter(allow_leading_hyphen=True)
 
 
@@ -31,26 +35,34 @@ def rules(
     target: Annotated[str, _everyday],
     out: Annotated[Path, _everyday],
     positive: Annotated[str | None, _everyday, _signed] = None,
+    exposure: Annotated[str | None, _everyday] = None,
+    by: Annotated[str | None, _everyday] = None,
     group: Annotated[str | None, _everyday] = None,
     time: Annotated[str | None, _censored] = None,
+    start: Annotated[str | None, _censored] = None,
+    landmark: Annotated[float | None, _censored] = None,
     horizon: Annotated[float | None, _censored] = None,
     competing: Annotated[list[str] | None, _censored, _signed] = None,
     split: Annotated[str | None, _everyday] = None,
     adjust: Annotated[list[str] | None, _everyday, Parameter(consume_multiple=True)] = None,
     expect: Annotated[Path | None, _everyday] = None,
+    weights: Annotated[str | None, _survey] = None,
+    strata: Annotated[str | None, _survey] = None,
+    codebook: Annotated[Path | None, _reading] = None,
+    reference: Annotated[list[str] | None, _reading] = None,
     sheet: Annotated[str | None, _reading] = None,
     order: Annotated[list[str] | None, _reading] = None,
     nominal: Annotated[list[str] | None, _reading] = None,
     bins: Annotated[list[str] | None, _reading] = None,
     missing: Annotated[list[str] | None, _reading, _signed] = None,
     ignore: Annotated[list[str] | None, _reading] = None,
-    model: Annotated[str, _deciding] = "counts",
+    model: Annotated[str, _deciding] = RulesOptions.model,
     no_synergy: Annotated[bool, _deciding] = False,
-    q: Annotated[float, _deciding] = 0.05,
-    monotonic_slack: Annotated[float, _deciding] = 0.003,
-    synergy_slack: Annotated[float, _deciding] = 0.02,
-    monotonic_threshold: Annotated[float, _deciding] = 0.005,
-    synergy_threshold: Annotated[float, _deciding] = 0.001,
+    q: Annotated[float, _deciding] = RulesOptions.q,
+    monotonic_slack: Annotated[float, _deciding] = RulesOptions.monotonic_slack,
+    synergy_slack: Annotated[float, _deciding] = RulesOptions.synergy_slack,
+    monotonic_threshold: Annotated[float, _deciding] = RulesOptions.monotonic_threshold,
+    synergy_threshold: Annotated[float, _deciding] = RulesOptions.synergy_threshold,
     seed: Annotated[int, _deciding] = 0,
 ) -> None:
     """Find which columns of a table an outcome rises or falls with, alone and in pairs.
@@ -59,58 +71,26 @@ def rules(
         table: A CSV, workbook, Parquet, SAS, SPSS or Stata file, or a Bayesian network in a .bif file.
         target: The column of outcomes.
         out: The folder for report.html, result.json and the tables.
-        positive: The value of the target to set against all others.
-        group: The column that names each row's patient.
-        time: The column of follow-up times. The target then says whether the event was seen.
-        horizon: The time by which risks are given. By default, when a third are still followed.
-        competing: A value of the target that names a competing event. Repeat for each.
-        split: The column that says which rows are for training and which for testing.
-        adjust: Columns to hold fixed, as in age,sex; with none named, all. Also writes constraints.json.
-        expect: A table of known directions, with the columns variable and direction (+, - or 0).
-        sheet: The sheet of a workbook, by its name or its place from 1, or the file in a zip.
-        order: A column's values from lowest to highest, as in stage=early,mid,late. Repeat for each column.
-        nominal: Columns whose values have no order, as in race,site.
-        bins: The number of bins, as in 5; or for one column, bmi=q5; or its cut points, bmi=25,30.
-        missing: Values that mean "missing": everywhere, as in -1,999; or in some columns, glucose,bmi=0.
-        ignore: Columns to leave out.
-        model: counts tests each rule; pc (the paper's setting) and score learn a network; raw tests nothing.
         no_synergy: Do not look at pairs of columns.
-        q: The false discovery rate, over all rules together.
-        monotonic_slack: How far the risk may move against a monotonic rule.
-        synergy_slack: How far a rectangle of cells may go against a synergy.
-        monotonic_threshold: The least degree of a monotonic rule.
-        synergy_threshold: The least degree of a synergy.
-        seed: For the folds, and for any sample of rows.
     """
-    result = sidelong.rules(
-        table,
-        target,
-        out,
-        model=model,
-        sheet=sheet,
-        positive=positive,
-        group=group,
-        time=time,
-        horizon=horizon,
-        competing=competing or (),
-        split=split,
-        adjust=False if adjust is None else adjust or True,
-        expect=expect,
-        order=_by_column(order, bare_is_column=True),
-        nominal=nominal or (),
-        bins={column: _bins(column, values) for column, values in _by_column(bins).items()},
-        missing=_by_column(missing),
-        ignore=ignore or (),
-        synergy=not no_synergy,
-        q=q,
-        monotonic_slack=monotonic_slack,
-        synergy_slack=synergy_slack,
-        monotonic_threshold=monotonic_threshold,
-        synergy_threshold=synergy_threshold,
-        seed=seed,
-    )
-    _summarise(result)
+    flags = dict(locals())
+    flags |= {
+        "synergy": not flags.pop("no_synergy"),
+        "adjust": False if adjust is None else adjust or True,
+        "order": _by_column(order, bare_is_column=True),
+        "bins": {column: _bins(column, values) for column, values in _by_column(bins).items()},
+        "missing": _by_column(missing),
+        "reference": {
+            name: ",".join(level) for name, level in _by_column(reference, bare_is_column=True).items()
+        },
+    }
+    _summarise(sidelong.rules(**flags))
     say(f"\nReport: {out / 'report.html'}", "bold")
+
+
+rules.__doc__ = (inspect.getdoc(rules) or "") + "".join(
+    f"\n    {name}: {text}" for name, text in described(RulesOptions).items() if name != "synergy"
+)
 
 
 def _by_column(entries: list[str] | None, bare_is_column: bool = False) -> dict[str, list[str]]:
@@ -137,23 +117,25 @@ def _summarise(result: "RulesResult") -> None:
     _section("Possible leaks", [f"{leak.reason} {leak.question}" for leak in result.leaks], "yellow")
     if followed := result.follow_up:
         say(
-            f"\nRisks are {followed.estimator} estimates by {followed.column} = {followed.horizon:g}"
+            f"\nRisks are given by {followed.column} = {followed.horizon:g}"
             f"{', which --horizon changes' * followed.by_default}. The event is {result.target.name} = "
             f"{result.target.levels[1]}, seen in {count(followed.events, 'row')}."
         )
-    found = sorted(
-        [*result.rules, *result.undirected], key=lambda rule: (not rule.on_both_scales, -rule.size)
-    )
+    found = result.ranked
     firm = [rule for rule in found if rule.firm is not False]
     if not found:
         say(f"\nNo rule was found for {result.target.name}.", "bold")
     _section("Monotonic rules", [_line(rule) for rule in firm if rule.kind == "monotonic"])
-    _section("Synergies", [_line(rule) for rule in firm if rule.kind == "synergy"])
+    _section("Synergies", [_line(rule) for rule in firm if rule.kind == "synergy" and rule.matters])
     _section("Findings with no direction", [_line(rule) for rule in firm if not rule.direction])
     _section(
         "Seldom found again in parts of the table", [_line(rule) for rule in found if rule.firm is False]
     )
-    if found and result.rows and result.q is None:
+    gone = [each.variables[0] for each in result.rejected if each.crude]
+    _section("Gone after adjustment", [some(gone, _SHOWN)] * bool(gone))
+    if result.exposure and not any(rule.variables == (result.exposure,) for rule in found):
+        say(f"\nThe exposure, {result.exposure}, has no rule. The report gives its estimate.", "bold")
+    if found and result.model in ("raw", "pc", "score"):
         say("\nNo test decided these rules, so some may be chance. Check each one's q-value.", "yellow")
     if agreement := result.agreement:
         by_verdict: dict[str, list[str]] = {}
@@ -170,8 +152,7 @@ def _summarise(result: "RulesResult") -> None:
 
 def _line(rule: "Rule") -> str:
     evidence = "" if rule.q_value is None else f" q = {max(rule.q_value, 1e-300):.1g}."
-    if rule.kind == "synergy" and not rule.on_both_scales:
-        evidence += " Not on the odds scale."
+    evidence += " It holds across the sites." * bool(rule.replicates)
     if rule.adjusted and rule.adjusted.verdict != "holds":
         evidence += f" After adjustment: {rule.adjusted.verdict}."
     return f"{rule.sentence}{evidence} {rule.caveat}".strip()

@@ -20,6 +20,7 @@ from sidelong.results.rules_records import (
     Ratios,
     Rejected,
     Rule,
+    Survey,
     TableOne,
 )
 from sidelong.wording import name_key, quoted, some
@@ -51,6 +52,10 @@ class RulesResult:
     table_one: TableOne | None = None
     ratios: Ratios | None = None
     provenance: Provenance | None = None
+    regression: bool = False  # whether the rules were read from regression models, and not from counts
+    exposure: str | None = None
+    by: str | None = None
+    survey: Survey | None = None
     _page: str = field(default="", compare=False)
     _files: dict[str, bytes] = field(default_factory=dict, compare=False)
 
@@ -59,7 +64,7 @@ class RulesResult:
     ) -> dict[str, int]:
         """1, -1 or 0 for each of `features`, in their order; by default, for each column used.
 
-        A column is constrained only if its monotonic rule holds after adjustment, and is shown over
+        A column is constrained only if it has a monotonic rule after adjustment, which is shown over
         the column's whole range. Pass the dict as scikit-learn's `monotonic_cst` or XGBoost's
         `monotone_constraints`, and its values as LightGBM's.
 
@@ -94,9 +99,7 @@ class RulesResult:
     @property
     def _has_classes(self) -> bool:
         """Whether the target is three or more classes, and not a measurement that was cut into bins."""
-        is_binned = self.target.decision.startswith(("numbers, in", "numbers, at"))
-        is_joined = "rare ones joined" in self.target.decision
-        return (len(self.target.levels) > 2 or is_joined) and not is_binned
+        return (len(self.target.levels) > 2 or self.target.joined) and not self.target.measured
 
     @property
     def _no_classifier(self) -> str:
@@ -107,6 +110,23 @@ class RulesResult:
         )
 
     @property
+    def ranked(self) -> list[Rule]:
+        """Every finding: the exposure's first, then the largest, and last repeats, weak ones and leaks."""
+        return sorted(
+            (*self.rules, *self.undirected),
+            key=lambda rule: (
+                rule.variables != (self.exposure,),
+                rule.leak,
+                rule.firm is False,
+                bool(rule.like),
+                -rule.size,
+            ),
+        )
+
+    def column(self, name: str) -> Column:
+        return next(column for column in (self.target, *self.columns) if column.name == name)
+
+    @property
     def cautions(self) -> list[str]:
         """What to check about how the table was read, starting with the `warnings`."""
         columns = (self.target, *self.columns)
@@ -114,11 +134,6 @@ class RulesResult:
         if coded := [column.name for column in columns if FEW_WHOLE_NUMBERS in column.warnings]:
             own.insert(
                 0, f"Whole numbers were taken as ordered in {some(coded, 20)}. For codes, use --nominal."
-            )
-        if self.follow_up and (crossed := list(self.follow_up.crossings)):
-            own.append(
-                f"Hazards cross for {some(crossed, 20)}: the levels that fare worse early fare better later. "
-                "A risk at one horizon, or one hazard ratio, tells only part of that."
             )
         if self.adjusted_for and self._has_classes:
             own.append(f"constraints.json is for a regressor only. {self._no_classifier}")
@@ -130,9 +145,8 @@ class RulesResult:
         with staged_folder(Path(out), "rules", self) as folder:
             (folder / REPORT).write_text(self._page, encoding="utf-8")
             write_json(folder / "result.json", {"format": FORMAT, **found})
-            width = None if self.provenance else _HEADER.index("comparable_effect")  # as an old run had it
-            rows = (_row(rule)[:width] for rule in self.rules + self.undirected)
-            write_csv(folder / "rules.csv", _HEADER[:width], rows)
+            rows = map(_row, self.rules + self.undirected)
+            write_csv(folder / "rules.csv", _HEADER, rows)
             write_files(folder, self._files)
             if self.adjusted_for:
                 write_json(folder / "constraints.json", self._constraints_file())
@@ -141,6 +155,11 @@ class RulesResult:
     def _read(cls, folder: Path) -> "RulesResult":
         """The result that `save` wrote. Its rules.csv and constraints.json follow from result.json."""
         found = read_json(folder / "result.json", cls, FORMAT)
+        # Earlier releases said these two things only in the words of the decision.
+        decision = found.target.decision
+        measured = found.target.measured or decision.startswith("numbers, in")
+        joined = found.target.joined or "rare ones joined" in decision
+        found = replace(found, target=replace(found.target, measured=measured, joined=joined))
         return replace(found, _page=read_text(folder / REPORT), _files=read_files(folder))
 
     def _constraints_file(self) -> dict[str, Any]:
@@ -173,6 +192,7 @@ _HEADER = (
     *("adjusted_effect", "adjusted_low", "adjusted_high", "adjusted_verdict"),
     *("sentence", "warnings"),
     *("comparable_effect", "firm", "throughout", "holds_from", "holds_to", "leak"),
+    *("mean_difference", "crude_direction", "replicates", "heterogeneity", "share_broken"),
 )
 
 
@@ -185,4 +205,6 @@ def _row(rule: Rule) -> list[Any]:
         *((adjusted.effect, *(adjusted.interval or blank), adjusted.verdict) if adjusted else [None] * 4),
         *(rule.sentence, " ".join(rule.warnings)),
         *(rule.comparable_effect, rule.firm, rule.throughout, *(rule.holds_over or blank), rule.leak),
+        *(rule.mean_difference, rule.crude_direction, rule.replicates),
+        *(rule.sites and rule.sites.heterogeneity, rule.breaks and rule.breaks.share),
     ]

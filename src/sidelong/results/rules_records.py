@@ -1,13 +1,15 @@
 """What a result says of each column and each rule, and the tables that a paper takes from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 RuleKind = Literal["monotonic", "non_monotonic", "association", "synergy"]
 Interval = tuple[float, float]
 AdjustedVerdict = Literal["holds", "uncertain", "vanishes", "reverses"]
 ExpectedVerdict = Literal["agrees", "contradicts", "not_found", "not_monotonic", "no_order"]
-LeakKind = Literal["gives_away", "missingness", "identifier", "date", "row_order", "repeated_rows", "split"]
+LeakKind = Literal[
+    "gives_away", "missingness", "identifier", "date", "row_order", "repeated_rows", "split", "site"
+]
 # "binary" is two values with no known order. A rule on it names both, so their order says nothing.
 Kind = Literal["ordinal", "binary", "nominal", "unused"]
 
@@ -24,11 +26,19 @@ class Column:
     levels: tuple[str, ...] = ()  # lowest first, where they have an order
     missing: int = 0
     warnings: tuple[str, ...] = ()
+    label: str = ""  # from the file or a codebook
+    unit: str = ""
+    measured: bool = False  # whether its levels are bins of a measurement
+    joined: bool = False  # whether rare values were joined to their neighbours
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
 
 
 @dataclass(frozen=True)
 class Risk:
-    """The chance of the rule's outcome at one level, or at one pair of levels."""
+    """The chance of the rule's outcome, or a numeric target's mean, at one level or at one pair of levels."""
 
     levels: tuple[str, ...]
     risk: float | None  # None where no row has these levels, or too few were followed to the horizon
@@ -64,6 +74,8 @@ class Followed:
     marks: tuple[float, ...]
     longest: float
     crossings: dict[str, float]  # for each column whose hazards cross, about when
+    start: str | None = None  # the column, where rows are intervals
+    landmark: float | None = None
 
 
 @dataclass(frozen=True)
@@ -75,16 +87,69 @@ class Leak:
     reason: str  # the evidence
     question: str  # the likely cause, which only the user can confirm
     p_value: float | None = None
+    alike: tuple[str, ...] = ()  # other columns that are empty in much the same rows
+    taints: bool = False  # whether a rule on the column cannot be taken at face value
 
 
 @dataclass(frozen=True)
 class Adjusted:
     """A rule's effect, as a difference in risk, before and after other columns are held fixed."""
 
-    unadjusted: float
+    unadjusted: (
+        float | None
+    )  # None for a synergy, or a finding with no direction, that was found after adjusting
     effect: float | None  # None where the other columns leave the rule's own nothing to vary
     interval: Interval | None
     verdict: AdjustedVerdict
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A risk or a mean along a column of numbers."""
+
+    values: tuple[float, ...]
+    outcomes: tuple[float, ...]
+    low: tuple[float, ...] = ()  # 95% limits
+    high: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class SiteEffect:
+    site: str
+    rows: int
+    effect: float | None  # None where the column does not vary at this site
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Sites:
+    """A rule at each site or period: its highest level against its lowest."""
+
+    measure: str  # a kind of ratio, or "mean difference"
+    effects: tuple[SiteEffect, ...]
+    heterogeneity: float | None  # the p-value of the test that they are all the same
+    contradicted_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A patient for whom a model's prediction goes against the rule, between two values of its column."""
+
+    row: int  # counted from 1, below the header
+    values: tuple[str, str]
+    predictions: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Breaks:
+    """Where a user's model breaks a rule, when one column is varied for each real row."""
+
+    direction: Literal["+", "-"]  # that was checked
+    rows: int
+    share: float
+    where: tuple[str, str] | None = None  # the values between which it typically breaks
+    size: float = 0.0  # the median move against the rule, among the rows for which it breaks
+    worst: tuple[Case, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -99,7 +164,7 @@ class Rule:
     p_value: float | None
     sentence: str
     outcome: str  # what `risks` are the chance of
-    effect: float  # the difference in risk that the sentence states
+    effect: float  # the difference in risk, or in a numeric target's mean, that the sentence states
     effect_interval: Interval | None
     levels: tuple[tuple[str, ...], ...]  # of each variable
     risks: tuple[Risk, ...]  # the last variable's levels change fastest
@@ -117,11 +182,29 @@ class Rule:
     caveat: str = ""  # what must be said wherever the sentence is
     leak: bool = False  # whether one of its columns may give the target away
     curves: tuple[Curve, ...] = ()
+    mean_difference: float | None = None  # `effect`, where that is in a numeric target's own units
+    crude_direction: Literal["+", "-", "other", "none"] | None = None  # what is found without adjusting
+    like: str | None = None  # a column with a larger rule that says much the same of each row
+    profile: Profile | None = None
+    replicates: bool | None = None  # with `by`: whether it holds at every site; None if that cannot be told
+    sites: Sites | None = None
+    breaks: Breaks | None = None
 
     @property
     def size(self) -> float:
         """What rules are ranked by."""
         return abs(self.effect if self.comparable_effect is None else self.comparable_effect)
+
+    @property
+    def matters(self) -> bool:
+        """Whether a synergy is large enough to change a decision, and sound enough to act on."""
+        outcomes = [cell.risk for cell in self.risks if cell.risk is not None]
+        spread = max(outcomes) - min(outcomes)
+        is_large = self.size >= spread / 4 and (
+            self.mean_difference is not None or self.size >= min(0.05, spread / 2)
+        )
+        is_clear = self.on_both_scales or self.mean_difference is not None
+        return is_large and is_clear and not self.leak and self.firm is not False
 
     @property
     def on_both_scales(self) -> bool:
@@ -140,6 +223,7 @@ class Rejected:
     variables: tuple[str, ...]
     reason: str
     q_value: float | None
+    crude: bool = False  # whether it is a rule until other columns are held fixed
 
 
 @dataclass(frozen=True)
@@ -181,6 +265,7 @@ class Described:
     spreads: tuple[Spread | None, ...]  # empty for a column of levels
     counts: dict[str, tuple[int, ...]]  # by level; empty for a column of numbers
     standardised_difference: float | None  # without sign; the mean over pairs, for more than two groups
+    shares: dict[str, tuple[float | None, ...]] = field(default_factory=dict)  # weighted in a survey
 
 
 @dataclass(frozen=True)
@@ -192,7 +277,7 @@ class TableOne:
 
 @dataclass(frozen=True)
 class Estimate:
-    """One ratio, and what it rests on."""
+    """One ratio, or for a numeric target one difference, and what it rests on."""
 
     ratio: float | None
     interval: Interval | None  # 95%
@@ -201,6 +286,8 @@ class Estimate:
     events: int
     missing: str  # how missing values were treated
     note: str = ""  # why there is no ratio, or what to know about it
+    error: float | None = None  # the standard error of the ratio's log, or of the difference
+    penalised: bool = False
 
 
 @dataclass(frozen=True)
@@ -213,11 +300,26 @@ class Ratio:
     spread: float | None  # of a column of numbers: the rise for which the plot is drawn
     crude: Estimate
     adjusted: Estimate | None
+    proportional: float | None = None  # the p-value of the test of proportional hazards
+    periods: tuple[Estimate, Estimate] | None = None  # before and after `Ratios.midway`, where it fails
 
 
 @dataclass(frozen=True)
 class Ratios:
-    kind: Literal["odds ratio", "hazard ratio", "cause-specific hazard ratio"]
+    kind: Literal["odds ratio", "hazard ratio", "cause-specific hazard ratio", "mean difference"]
     outcome: str
     terms: tuple[Ratio, ...]
     notes: tuple[str, ...]
+    midway: float | None = None  # the time by which half of the events had happened
+    ordinal: bool = False  # whether odds are those of a higher grade, at any cut
+    knots: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of each number that is held fixed
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The columns that describe a survey's design."""
+
+    weights: str | None
+    strata: str | None
+    units: str | None
+    freedom: int  # sampling units less strata

@@ -1,9 +1,9 @@
 """Simulated clinical tables whose true rules are known.
 
-The columns x0, x1, ... are independent, so a column has a rule only if one was planted. The target is y.
+The columns x0, x1, ... are independent unless a function says otherwise. The target is y.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ _SHAPES = (lambda u: u, lambda u: u**3, lambda u: 1 - (1 - u) ** 3, lambda u: 1.
 class Simulated:
     data: pa.Table
     truth: dict[tuple[str, ...], str]  # the direction of each planted rule of the kind asked for
+    effects: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def noise(rows: int, seed: int, columns: int = 20, visits: int = 1) -> Simulated:
@@ -38,7 +39,8 @@ def monotonic(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simu
     """A logistic model. Each planted column changes the log odds by 0.15 to 0.5 a standard deviation."""
     rng = np.random.default_rng(seed)
     values = _columns(rng, rows, columns)
-    log_odds, truth = _planted(rng, values, planted)
+    parts, truth = _planted(rng, values, planted)
+    log_odds = sum(parts.values(), np.zeros(rows))
     return Simulated(_table(values, rng.random(rows) < special.expit(log_odds - 0.8)), truth)
 
 
@@ -71,7 +73,8 @@ def censored(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simul
     """
     rng = np.random.default_rng(seed)
     values = _columns(rng, rows, columns)
-    log_hazard, truth = _planted(rng, values, planted)
+    parts, truth = _planted(rng, values, planted)
+    log_hazard = sum(parts.values(), np.zeros(rows))
     event = 8 * (rng.exponential(size=rows) / np.exp(log_hazard)) ** rng.uniform(0.6, 1.4)
     entry = rng.integers(2010, 2020, rows)
     leaves = rng.exponential(20, rows) / np.exp(stats.zscore(_ranks(values[rng.integers(columns)])))
@@ -80,18 +83,47 @@ def censored(rows: int, seed: int, columns: int = 20, planted: int = 8) -> Simul
     return Simulated(data.append_column("time", pa.array(np.ceil(365 * np.minimum(event, ends)))), truth)
 
 
+def confounded(
+    rows: int, seed: int, outcome: str = "binary", columns: int = 20, planted: int = 8
+) -> Simulated:
+    """Every column follows `age`, along a line or a curve, and age acts on the outcome along a curve too.
+
+    So nearly every column goes with the outcome, and a planted effect may be hidden or reversed. `outcome` is
+    "binary", "graded", "numeric" or "censored". `effects` gives each column's part in the true model.
+    """
+    rng = np.random.default_rng(seed)
+    age = rng.uniform(-1.7, 1.7, rows)
+    values = []
+    for own in _columns(rng, rows, columns):
+        drift = rng.uniform(-1, 1) * (age if rng.random() < 0.5 else np.abs(age + 0.5))
+        values.append(np.sort(own)[np.argsort(np.argsort(drift + rng.normal(size=rows)))])
+    parts, truth = _planted(rng, values, planted, (0.08, 0.35))
+    linear = sum(parts.values()) + 0.7 * age + 0.25 * age**2
+    latent, extra = linear + rng.logistic(size=rows), {"age": (55 + 15 * age).round(1)}
+    y = {"binary": latent > 1, "graded": np.digitize(latent, [-1, 1, 2.5]), "numeric": 120 + 8 * latent}.get(
+        outcome
+    )
+    if y is None:
+        event, ends = 8 * rng.exponential(size=rows) / np.exp(linear), rng.uniform(1, 10, rows)
+        y, extra["time"] = event <= ends, np.ceil(365 * np.minimum(event, ends))
+    data = _table(values, y)
+    for name, column in extra.items():
+        data = data.append_column(name, pa.array(column))
+    return Simulated(data, truth, parts)
+
+
 def _planted(
-    rng: np.random.Generator, values: list[np.ndarray], planted: int
-) -> tuple[np.ndarray, dict[tuple[str, ...], str]]:
-    total = np.zeros(len(values[0]))
+    rng: np.random.Generator, values: list[np.ndarray], planted: int, sizes: tuple[float, float] = (0.15, 0.5)
+) -> tuple[dict[str, np.ndarray], dict[tuple[str, ...], str]]:
+    parts = {}
     truth: dict[tuple[str, ...], str] = {}
     for index in rng.choice(len(values), planted, replace=False):
         ranks = _ranks(values[index])
         shaped = _SHAPES[rng.integers(len(_SHAPES))](ranks)
-        slope = rng.choice([-1, 1]) * rng.uniform(0.15, 0.5)
-        total += slope * stats.zscore(shaped if shaped.std() else ranks)
+        slope = rng.choice([-1, 1]) * rng.uniform(*sizes)
+        parts[f"x{index}"] = slope * stats.zscore(shaped if shaped.std() else ranks)
         truth[(f"x{index}",)] = "+" if slope > 0 else "-"
-    return total, truth
+    return parts, truth
 
 
 def _columns(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarray]:

@@ -10,15 +10,16 @@ from scipy import stats
 from sidelong.results.rules_records import RuleKind
 from sidelong.stats.tables import quake
 from sidelong.stats.tables.contingency import Step, arms, association_test, clearest_step, trend_test
-from sidelong.stats.tables.quake import Limits
 from sidelong.tabular.counts import Counts
+from sidelong.tabular.options import Limits
 from sidelong.tabular.variables import Variable
 
 _REVERSAL_LEVEL = 0.05
 _DOUBT_LEVEL = 0.1
 _LEAST_SWING = 0.02  # in risk, for a turn in a model to be worth stating
 _TREND_SHARE = 0.8  # of a column's error rate; the rest goes to the test for a turn
-_CHANCE = "could be chance"
+CHANCE = "could be chance"
+MULTIPLIED = "two separate effects that multiply could give it"
 _NOT_FOLLOWED = "too few of its levels have patients who were followed to the horizon"
 
 
@@ -37,6 +38,13 @@ class Candidate:
     objection: str = ""
     steps: tuple[Step, Step] | None = None  # the rise and the fall of a rule that is not monotone
     setback: str | None = None  # the value at which a monotonic rule goes the other way, perhaps by chance
+    outcome: str = ""  # if given, the table's last axis is only this outcome's absence and presence
+    scale: tuple[float, float] | None = None  # a numeric target's mean and SD; "presence" is then in SDs
+    cuts: tuple[int, int] | None = None  # where a pair is cut in two, if not where its table is
+
+    @property
+    def halves(self) -> tuple[int, int]:
+        return self.cuts or quake.halves(self.table)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -74,20 +82,25 @@ def examine(
     return _trend(Candidate("monotonic", variables, counts.target, table), counts, limits, without)
 
 
-def control(candidates: Sequence[Candidate], q: float) -> list[Candidate]:
+def control(
+    candidates: Sequence[Candidate], q: float, exposure: str | None = None, for_pairs: float = 0.5
+) -> list[Candidate]:
     """Give Benjamini-Hochberg q-values, whatever the candidates' targets, and object to those above `q`.
 
-    Single columns and pairs are two families that share `q` equally. In one family, the many pairs would
-    use up the power to find plain trends, and strong trends would let chance synergies through.
+    Single columns and pairs are two families that share `q`. In one family, the many pairs would use up the
+    power to find plain trends, and strong trends would let chance synergies through. An `exposure` that was
+    named in advance is a family of its own, with all of `q`.
     """
     decided = list(candidates)
     tested = {index: c for index, c in enumerate(candidates) if c.p_value is not None}
-    sizes = {len(candidate.variables) for candidate in tested.values()}
-    for size in sizes:
-        family = [index for index, candidate in tested.items() if len(candidate.variables) == size]
-        adjusted = stats.false_discovery_control([tested[index].p_value for index in family])
-        for index, q_value in zip(family, np.minimum(adjusted * len(sizes), 1), strict=True):
-            objection = _CHANCE if q_value > q else tested[index].objection
+    sizes = {index: len(c.variables) * (c.names != (exposure,)) for index, c in tested.items()}
+    shares = (1, 1 - for_pairs, for_pairs) if {1, 2} <= set(sizes.values()) else (1, 1, 1)
+    for size in set(sizes.values()):
+        family = [index for index in tested if sizes[index] == size]
+        adjusted = stats.false_discovery_control(np.array([tested[index].p_value for index in family], float))
+        for index, q_value in zip(family, np.minimum(adjusted / shares[size], 1), strict=True):
+            objection = tested[index].objection
+            objection = CHANCE if q_value > q and objection != MULTIPLIED else objection
             decided[index] = replace(tested[index], q_value=float(q_value), objection=objection)
     return decided
 
@@ -100,7 +113,7 @@ def judge(variables: tuple[Variable, ...], target: Variable, table: np.ndarray, 
     kind: RuleKind = "monotonic" if len(variables) == 1 else "synergy"
     if kind == "synergy" and not quake.quadrants(table, quake.halves(table)).sum(axis=-1).all():
         return Candidate(kind, variables, target, table, objection="a combination of the two never occurs")
-    candidate = _sized(Candidate(kind, variables, target, table, int(np.sign(signed))), limits)
+    candidate = sized(Candidate(kind, variables, target, table, int(np.sign(signed))), limits)
     if not candidate.objection and not quake.degree(table, limits.slack(len(variables))):
         return replace(candidate, degree=0.0, objection="reverses by more than the slack")
     return candidate
@@ -119,7 +132,7 @@ def with_turn(candidate: Candidate, limits: Limits) -> Candidate:
     )
 
 
-def _sized(candidate: Candidate, limits: Limits) -> Candidate:
+def sized(candidate: Candidate, limits: Limits) -> Candidate:
     degree = max(0.0, candidate.sign * quake.degree(candidate.table))
     small = degree < max(limits.threshold(len(candidate.variables)), 1e-9)
     return replace(candidate, degree=degree, objection="its degree is below the threshold" * small)
@@ -128,7 +141,7 @@ def _sized(candidate: Candidate, limits: Limits) -> Candidate:
 def _trend(candidate: Candidate, counts: Counts, limits: Limits, without: int | None) -> Candidate:
     variable = candidate.variables[0]
     sign, p_value = trend_test(candidate.table)
-    trend = _sized(replace(candidate, sign=sign, p_value=p_value), limits)
+    trend = sized(replace(candidate, sign=sign, p_value=p_value), limits)
     if variable.size == 2 and not variable.finer:
         return trend
 
@@ -159,8 +172,8 @@ def _pair(candidate: Candidate, limits: Limits, q: float) -> Candidate:
         return replace(candidate, objection="a combination of the two has too few rows")
     sign, p_value = quake.synergy_test(table)
     if p_value > q:
-        return replace(candidate, p_value=p_value, objection=_CHANCE)
-    candidate = _sized(replace(candidate, sign=sign, p_value=p_value), limits)
+        return replace(candidate, p_value=p_value, objection=CHANCE)
+    candidate = sized(replace(candidate, sign=sign, p_value=p_value), limits)
     if candidate.objection:
         return candidate
     against = sign * quake.degree(corners) <= 0

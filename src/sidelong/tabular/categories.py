@@ -83,13 +83,17 @@ def value_key(value: str) -> str:
 def categorical(name: str, text: pa.StringArray, remarks: tuple[str, ...], choice: Choice) -> Variable:
     coded = text.dictionary_encode()
     if len(coded.dictionary) > MAX_VALUES:
-        return Variable(name, "unused", "an identifier or free text", missing=text.null_count)
+        return Variable(name, "unused", "an identifier or free text", missing=text.null_count, holds="text")
     labels, rows = _merge_spellings(coded, {value_key(value) for value in choice.missing})
     counts = np.bincount(rows[rows >= 0], minlength=len(labels))
     missing = len(rows) - int(counts.sum())
     if len(labels) < 2:
         return Variable(
-            name, "unused", "; ".join(["constant" if labels else "empty", *remarks]), missing=missing
+            name,
+            "unused",
+            "; ".join(["constant" if labels else "empty", *remarks]),
+            missing=missing,
+            holds="nothing",
         )
 
     def variable(kind: Kind, decision: str, places: np.ndarray, levels: tuple[str, ...]) -> Variable:
@@ -121,7 +125,9 @@ def categorical(name: str, text: pa.StringArray, remarks: tuple[str, ...], choic
         levels = span_labels(lows, [names[end - 1] for end in [*starts[1:], len(names)]])
         decision = order[1] + ", with rare ones joined" * (len(starts) < len(sizes))
         places = np.searchsorted(starts, ranks, side="right") - 1
-        return replace(variable("ordinal", decision, places, levels), starts=lows)
+        return replace(
+            variable("ordinal", decision, places, levels), starts=lows, joined=len(starts) < len(sizes)
+        )
 
     if len(labels) == 2 and not choice.nominal:
         return variable("binary", "two values with no order", np.arange(2), tuple(labels))
@@ -133,7 +139,7 @@ def categorical(name: str, text: pa.StringArray, remarks: tuple[str, ...], choic
     if len(common) < len(labels) or (counts < _LEAST_NOMINAL_ROWS).sum() > 1:
         common = common[counts[common] >= _LEAST_NOMINAL_ROWS]
     if not len(common) or (counts[common].sum() < counts.sum() / 3 and not choice.nominal):
-        return Variable(name, "unused", "an identifier or free text", missing=missing)
+        return Variable(name, "unused", "an identifier or free text", missing=missing, holds="text")
     places = np.full(len(labels), len(common))
     places[np.sort(common)] = np.arange(len(common))
     pooled = len(labels) - len(common)

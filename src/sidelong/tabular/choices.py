@@ -1,6 +1,6 @@
 """What the user says about columns, checked against the table."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from sidelong.errors import InputError
 from sidelong.io.tables.cells import ValueLabels
 from sidelong.io.tables.numbers import number
+from sidelong.tabular.options import RulesOptions, listed
 
 EVERY_COLUMN = "*"
 MAX_BINS = 20
@@ -24,6 +25,7 @@ class Choice:
     missing: tuple[str, ...] = ()
     ignore: bool = False
     positive: str | None = None  # the one value to set against all others
+    reference: str | None = None
     labels: ValueLabels | None = None  # from the file, where it gave words in place of codes
 
     def spelled(self, value: str) -> str:
@@ -55,16 +57,10 @@ class Choices:
                 labels=labels,
                 missing=tuple(map(own.spelled, own.missing)),
                 order=own.order and tuple(map(own.spelled, own.order)),
+                reference=own.reference and own.spelled(own.reference),
                 positive=own.positive and own.spelled(own.positive),
             )
         return choices
-
-
-def listed(given: Any) -> list[Any]:
-    """One value, or several, as a list."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def named(given: Any, column: Callable[[str], str]) -> list[str]:
@@ -78,10 +74,11 @@ def named(given: Any, column: Callable[[str], str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def read_choices(
-    column: Callable[[str], str], *, order: Any, nominal: Any, bins: Any, missing: Any, ignore: Any
-) -> Choices:
-    """Resolve the options of `sidelong.rules`, with `column` to look names up."""
+def read_choices(column: Callable[[str], str], options: RulesOptions) -> Choices:
+    """Resolve the options about columns, with `column` to look names up."""
+    order, bins, missing = options.order, options.bins, options.missing
+    if options.reference is not None and not isinstance(options.reference, Mapping):
+        raise InputError("reference must map each column to a level, as in {'race': 'White'}.")
     if order is not None and not isinstance(order, Mapping):
         raise InputError("order must map each column to its values, as in {'stage': ['early', 'late']}.")
     bins = dict(bins) if isinstance(bins, Mapping) else {EVERY_COLUMN: bins}
@@ -99,12 +96,14 @@ def read_choices(
             counted = isinstance(value, Integral)
             change = {"bins": _bin_count(value)} if counted else {"cuts": _cuts(name, value)}
             choices = choices.with_(name, **change)
-    for name in named(nominal, column):
+    for name in named(options.nominal, column):
         if choices.of(name).order is not None or choices.of(name).cuts:
             raise InputError(f"{name!r} is given to --nominal, and to --order or --bins. Choose one.")
         choices = choices.with_(name, nominal=True)
-    for name in named(ignore, column):
+    for name in named(options.ignore, column):
         choices = choices.with_(name, ignore=True)
+    for name, level in (options.reference or {}).items():
+        choices = choices.with_(column(name), reference=str(level).strip())
     return choices
 
 

@@ -22,12 +22,14 @@ from sidelong.tabular.variables import (
     even_starts,
     number_labels,
     sentinels,
+    sure_codes,
     without_small,
 )
 from sidelong.wording import folded, listing
 
-DATES = "dates; derive a number, such as an age or a year, to use them"
+_DATES = "dates; derive a number, such as an age or a year, to use them"
 _DEFAULT_BINS = 4
+_OLDEST = 125
 _FEW_VALUES = 6  # up to this many numbers are each a level
 _FEW_RANGES = 8  # up to this many values, of which some are like <5 or 5+, are read as ranges or stages
 _MAX_FINER_BINS, _ROWS_PER_FINER_BIN = 12, 40
@@ -79,7 +81,7 @@ def type_column(
     text, remarks = _text(cells, choice)
     if not by_value:
         if holds_dates(text):
-            return Variable(name, "unused", DATES)
+            return Variable(name, "unused", _DATES, holds="dates")
         if named_as_identifier(name) and choice.order is None and not choice.cuts:
             distinct = len(text.drop_null().unique())
             if distinct > FEW_IDS:
@@ -169,7 +171,7 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
     missing = len(values) - int(counts.sum())
     if len(distinct) < 2:
         decision = "; ".join(["constant" if len(distinct) else "empty", *remarks])
-        return Variable(name, "unused", decision, missing=missing)
+        return Variable(name, "unused", decision, missing=missing, holds="nothing")
 
     warnings = list(numbers.warnings)
     if (
@@ -184,6 +186,22 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
             return None
         if len(distinct) <= 8:
             warnings.append(FEW_WHOLE_NUMBERS)
+    if choice.order is None and (codes := sure_codes(distinct)):
+        spelled = tuple(shown(code, 12) for code in codes)
+        warning = (
+            f"is {' or '.join(spelled)} in {counts[np.isin(distinct, codes)].sum():,} rows, far from "
+            f'its other values. That was read as missing; to keep it, use --order "{name}".'
+        )
+        numbers = replace(numbers, values=np.where(np.isin(values, codes), np.nan, values))
+        return _numeric(name, replace(numbers, warnings=(*numbers.warnings, warning)), choice)
+    living = distinct[distinct <= _OLDEST]
+    if choice.order is None and _are_masked_ages(name, living, distinct[len(living) :]):
+        warning = (
+            f"is {shown(distinct[len(living)])} or more in {counts[len(living) :].sum():,} rows, as where "
+            f"the ages of the very old are masked. Those were read as {shown(living[-1] + 1)}."
+        )
+        numbers = replace(numbers, values=np.minimum(values, living[-1] + 1))
+        return _numeric(name, replace(numbers, warnings=(*numbers.warnings, warning)), choice)
     suspects = sentinels(distinct, counts)
     for value, count in suspects:
         warnings.append(
@@ -214,9 +232,42 @@ def _numeric(name: str, numbers: Numbers, choice: Choice) -> Variable | None:
         warnings=tuple(warnings),
         values=values if len(distinct) > variable.size else None,
         amounts=() if len(distinct) > variable.size else tuple(distinct.tolist()),
+        measured=not choice.cuts and len(distinct) > (choice.bins or _FEW_VALUES),
+        joined=not choice.cuts and variable.size < len(distinct) <= (choice.bins or _FEW_VALUES),
         at_cuts=bool(choice.cuts),
         sentinels=tuple(value for value, _ in suspects),
     )
+
+
+def _are_masked_ages(name: str, living: np.ndarray, others: np.ndarray) -> bool:
+    """Whether ages stop at about 89 and go on far beyond any life, as de-identified records have them."""
+    is_age = re.search(r"\bage\b", name_words(name)) and len(living) > 10 and 80 <= living[-1] < 100
+    return bool(is_age and len(others) and others[0] >= 1.5 * living[-1])
+
+
+def amounts_in(cells: pa.Array | pa.ChunkedArray, choice: Choice | None, mark: str | None) -> np.ndarray:
+    """A column's numbers, with NaN for words, for missing values and for codes that stand for them."""
+    cells = in_days(cells)
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers = Numbers(np.asarray(cells.cast(pa.float64(), safe=False)))
+    else:
+        numbers = parse_numbers(without_missing(as_text(cells))[0], mark)
+    values, distinct, *_ = _usable(numbers, choice or Choice())
+    return np.where(
+        np.isin(values, [] if choice and choice.order == () else sure_codes(distinct)), np.nan, values
+    )
+
+
+def days_in(text: pa.StringArray) -> np.ndarray:
+    """Dates as Julian days. The month is first unless some date shows that the day is."""
+    import pandas as pd
+
+    encoded = pc.replace_substring_regex(text, r"[ T]\d\d?:\d\d.*", "").dictionary_encode()
+    day_first = pc.any(pc.match_substring_regex(encoded.dictionary, r"^(1[3-9]|[23]\d)\D")).as_py()
+    dates = pd.to_datetime(
+        encoded.dictionary.to_pylist(), format="mixed", dayfirst=bool(day_first), errors="coerce"
+    )
+    return np.append(dates.to_julian_date(), np.nan)[encoded.indices.fill_null(-1).to_numpy()]
 
 
 def _usable(numbers: Numbers, choice: Choice) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
@@ -292,7 +343,7 @@ def numbers_identify(name: str, values: np.ndarray, distinct: np.ndarray) -> boo
 
 def identifier(name: str, missing: int, repeats: bool) -> Variable:
     warning = "has repeated values. If it names patients, give it to --group."
-    return Variable(name, "unused", "an identifier", (), missing, (warning,) * repeats)
+    return Variable(name, "unused", "an identifier", (), missing, (warning,) * repeats, holds="identifiers")
 
 
 def name_words(name: str) -> str:

@@ -7,12 +7,12 @@ from functools import reduce
 import numpy as np
 
 from sidelong.stats.tables.survival import CENSORED, Life, on_steps
-from sidelong.tabular.outcome import FollowUp
+from sidelong.tabular.follow_up import FollowUp
 from sidelong.tabular.variables import Variable
 
 FOLDS = 5
 _GAIN_PATIENTS = 20_000  # enough to measure how alike a patient's rows are
-_TESTED_STEPS, _STATED_STEPS = 48, 5_000
+_TESTED_STEPS, STATED_STEPS = 48, 5_000
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,6 @@ class Counts:
 
     def present(self, variables: Sequence[Variable]) -> np.ndarray:
         return reduce(np.bitwise_or, (variable.codes for variable in (*variables, self.target))) >= 0
-
-    def outcomes(self, event: np.ndarray) -> np.ndarray:
-        """For each row, a number whose mean is the risk of the target's `event` levels."""
-        return event[self.target.codes]
 
     def _sort_into(self, states: np.ndarray, count: int) -> None:
         self._states, self._base = count, self.folds.astype(np.int16) * count + states.astype(np.int16)
@@ -148,19 +144,20 @@ class FollowedCounts(Counts):
         )
         self._sort_into(states, 3 * (len(edges) + 1))
         self._tested = Life(np.bincount(states, self._weights, self._states).reshape(-1, 3))
-        self.edges, self._places = on_steps(times, ends, horizon, _STATED_STEPS, rng)
-        self.steps_to_horizon = int(np.searchsorted(self.edges, horizon, "right"))
-        everyone = np.bincount(self._places, self._weights, 3 * (len(self.edges) + 1))
+        self._edges, self._places = on_steps(times, ends, horizon, STATED_STEPS, rng)
+        self.steps_to_horizon = int(np.searchsorted(self._edges, horizon, "right"))
+        everyone = np.bincount(self._places, self._weights, 3 * (len(self._edges) + 1))
         self.everyone = Life(everyone.reshape(-1, 3)).until(self.steps_to_horizon)
 
     def life(self, variables: Sequence[Variable]) -> np.ndarray:
         """Life tables over the whole of follow-up, shaped (levels..., steps + 1, 3)."""
-        parts = (1, 3 * (len(self.edges) + 1))
+        parts = (1, 3 * (len(self._edges) + 1))
         counted = self._counted(variables, self._places, parts, self._weights_among(variables))[0]
         return counted.reshape(*counted.shape[:-1], -1, 3)
 
-    def outcomes(self, event: np.ndarray) -> np.ndarray:
-        return self._tested.pseudo_values()[self._base % self._states]
-
     def _as_tables(self, counted: np.ndarray) -> np.ndarray:
         return Life(counted.reshape(*counted.shape[:-1], -1, 3)).as_uncensored(self._tested)
+
+
+def counts_of(target: Variable, follow_up: FollowUp | None, patients: np.ndarray | None, seed: int) -> Counts:
+    return FollowedCounts(target, follow_up, patients, seed) if follow_up else Counts(target, patients, seed)

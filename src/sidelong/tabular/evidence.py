@@ -1,6 +1,5 @@
 """From an accepted candidate to a rule: its risks, its effect, and how far it can be trusted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -17,7 +16,6 @@ from sidelong.tabular.candidates import Candidate, examine
 from sidelong.tabular.counts import Counts, FollowedCounts
 from sidelong.tabular.variables import Variable
 
-_FIRM = 0.6
 _TURN_LEVEL = 0.05
 
 
@@ -27,6 +25,8 @@ def event_levels(candidate: Candidate) -> np.ndarray:
     The upper half of an ordered target, unless the rule shows only at another cut. Of a nominal target,
     the value that the variable bears on most.
     """
+    if candidate.outcome:
+        return np.array([False, True])
     target = candidate.target
     table = candidate.table.reshape(-1, target.size)
     levels = np.arange(target.size)
@@ -50,10 +50,10 @@ def _effects_by_cut(table: np.ndarray) -> np.ndarray:
 def describe(candidate: Candidate, counts: Counts | None) -> Rule:
     """State a rule. `counts` is None where its table comes from a model, and so has no sampling error."""
     event = event_levels(candidate)
-    outcome = sentences.outcome_of(candidate.target, event)
+    outcome = candidate.outcome or sentences.outcome_of(candidate.target, event)
     cells = by_event(candidate.table, event)
     is_pair = candidate.kind == "synergy"
-    cuts = quake.halves(candidate.table) if is_pair else None
+    cuts = candidate.halves if is_pair else None
     groups = quake.quadrants(cells, cuts) if cuts else cells
     gain = counts.tally(candidate.variables).gain if counts else None
     if isinstance(counts, FollowedCounts):
@@ -69,11 +69,30 @@ def describe(candidate: Candidate, counts: Counts | None) -> Rule:
             )
         )
     else:
-        risks, quoted = Risks.counted(cells, gain), Risks.counted(groups, gain)
+        risks, quoted = (Risks.counted(part, gain, candidate.scale) for part in (cells, groups))
+    rule, parts, signs = stated(candidate, outcome, risks, quoted)
+    if counts:
+        rows = counts.tally(candidate.variables).rows
+        interval = contrast_interval(quoted.risk[parts], quoted.low[parts], quoted.high[parts], signs)
+        rule = replace(rule, effect_interval=interval, rows=rows, missing=len(counts.folds) - rows)
+    if not cuts or candidate.scale:
+        return rule
+    cells = cells * (1 if counts else 1e6 / cells[..., 1].sum())  # so many that a model's penalty is nothing
+    ratio, low, high = quake.odds_interaction(cells[..., 0], cells[..., 1], cuts)
+    return replace(rule, odds_ratio=ratio, odds_interval=(low, high) if counts else None)
+
+
+def stated(
+    candidate: Candidate, outcome: str, risks: "Risks", quoted: "Risks"
+) -> tuple[Rule, np.ndarray, np.ndarray]:
+    """The rule in words, the `quoted` groups that its effect compares, and the sign of each."""
+    is_pair = candidate.kind == "synergy"
     state = sentences.synergy if is_pair else sentences.single
     sentence, parts, signs = state(candidate, outcome, quoted.cells, quoted.bounds)
-    interval = contrast_interval(quoted.risk[parts], quoted.low[parts], quoted.high[parts], signs)
-    levels = tuple(variable.levels for variable in candidate.variables)
+    levels, effect = (
+        tuple(variable.levels for variable in candidate.variables),
+        float(signs @ quoted.risk[parts]),
+    )
     rule = Rule(
         kind=candidate.kind,
         variables=candidate.names,
@@ -83,19 +102,14 @@ def describe(candidate: Candidate, counts: Counts | None) -> Rule:
         p_value=candidate.p_value,
         sentence=sentence[0].upper() + sentence[1:],
         outcome=outcome,
-        effect=float(signs @ quoted.risk[parts]),
-        effect_interval=interval if counts else None,
+        effect=effect,
+        effect_interval=None,
         levels=levels,
         risks=tuple(risks.record(at, cell) for at, cell in enumerate(product(*levels))),
+        comparable_effect=effect if is_pair else between_quarters(quoted.cells, by_risk=not candidate.sign),
+        mean_difference=effect if candidate.scale else None,
     )
-    if counts:
-        rows = counts.tally(candidate.variables).rows
-        rule = replace(rule, rows=rows, missing=len(counts.folds) - rows)
-    if not cuts:
-        return rule
-    cells = cells * (1 if counts else 1e6 / cells[..., 1].sum())  # so many that a model's penalty is nothing
-    ratio, low, high = quake.odds_interaction(cells[..., 0], cells[..., 1], cuts)
-    return replace(rule, odds_ratio=ratio, odds_interval=(low, high) if counts else None)
+    return rule, parts, signs
 
 
 def by_event(table: np.ndarray, event: np.ndarray) -> np.ndarray:
@@ -115,8 +129,13 @@ class Risks:
     bounds: np.ndarray  # where follow-up ended early, so that the risk is at least this
 
     @classmethod
-    def counted(cls, cells: np.ndarray, gain: float | None) -> "Risks":
+    def counted(
+        cls, cells: np.ndarray, gain: float | None, scale: tuple[float, float] | None = None
+    ) -> "Risks":
         events, n = cells.reshape(-1, 2).T
+        if scale:
+            means = scale[0] + scale[1] * events / np.maximum(n, 1e-300)
+            return cls(means, means, means, n, None, np.zeros(len(n), bool))
         risk = np.clip(events / np.maximum(n, 1e-300), 0, 1)
         return cls(risk, *wilson(risk, n), n, n / gain if gain else None, np.zeros(len(n), bool))
 
@@ -143,41 +162,41 @@ class Risks:
         return Risk(levels, risk, (float(self.low[at]), float(self.high[at])), n)
 
 
-def qualified(rule: Rule, candidate: Candidate, columns: Sequence[Variable], counts: Counts | None) -> Rule:
-    """`columns` are the rule's own, in the levels that the report lists, though a turn may use finer ones."""
-    rule = replace(rule, firm=None if rule.stability is None else rule.stability >= _FIRM)
+def qualified(rule: Rule, candidate: Candidate, column: Variable, counts: Counts | None) -> Rule:
+    """How far a rule on one `column` reaches, which may have wider levels than those in which it turns."""
     if rule.kind == "synergy":
-        return replace(rule, comparable_effect=rule.effect)
-    column, event = columns[0], event_levels(candidate)
-    cells = by_event(counts.tally(columns).table() if counts else candidate.table, event)
-    rule = replace(rule, comparable_effect=between_quarters(cells, by_risk=not rule.direction))
-    if counts and rule.kind == "monotonic":
-        return _with_reach(rule, candidate, column, counts, event)
-    if counts and rule.kind == "non_monotonic" and _turns_by_sentinel(column, counts):
+        return rule
+    if counts is None:
+        return replace(rule, throughout=True) if rule.kind == "monotonic" else rule
+    event = event_levels(candidate)
+    if rule.kind == "monotonic":
+        return reaching(
+            rule, candidate.sign, column, by_event(counts.tally([column.finer or column]).table(), event)
+        )
+    size = between_quarters(by_event(counts.tally([column]).table(), event), by_risk=True)
+    rule = replace(rule, comparable_effect=size)
+    if rule.kind == "non_monotonic" and _turns_by_sentinel(column, counts):
         values = " or ".join(map(shown, column.sentinels))
         return replace(
             rule,
             caveat=f"It turns only because of the rows in which {column.name} is {values}, which may mean "
             f'"missing". If it does, use --missing "{column.name}={values.replace(" or ", ",")}".',
         )
-    return replace(rule, throughout=True) if rule.kind == "monotonic" else rule
+    return rule
 
 
-def _with_reach(
-    rule: Rule, candidate: Candidate, column: Variable, counts: Counts, event: np.ndarray
-) -> Rule:
+def reaching(rule: Rule, sign: int, column: Variable, cells: np.ndarray) -> Rule:
+    """A monotonic rule with the range over which it is shown. `cells` are those of its finest levels."""
     view = column.finer or column
     low, high = (column.values is not None and view.levels[end] != view.starts[end] for end in (0, -1))
-    cells = by_event(counts.tally([view]).table(), event)
-    first, last = shown_span(cells, candidate.sign, (low or column.at_cuts, high or column.at_cuts))
+    first, last = shown_span(cells, sign, (low or column.at_cuts, high or column.at_cuts))
     span = (view.starts[first], view.levels[last].removeprefix(f"{view.starts[last]} to "))
     if (first, last) == (0, view.size - 1):
         return replace(rule, throughout=True, holds_over=span)
     if first >= last:
-        caveat = "This is an overall trend: the data cannot show that it holds at either end."
-        return replace(rule, throughout=False, caveat=caveat)
+        return replace(rule, throughout=False, caveat="This is an overall trend; it may turn at either end.")
     beyond = " or ".join(["below"] * (first > 0) + ["above"] * (last < view.size - 1))
-    caveat = f"The trend is shown for {column.name} from {span[0]} to {span[1]}; {beyond} that, it may turn."
+    caveat = f"It is shown from {span[0]} to {span[1]}, and may turn {beyond} that."
     return replace(rule, throughout=False, holds_over=span, caveat=caveat)
 
 

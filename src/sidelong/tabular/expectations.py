@@ -8,7 +8,7 @@ from sidelong.errors import InputError
 from sidelong.io.tables.table import read_table
 from sidelong.results.rules_records import Agreement, Expectation, ExpectedVerdict
 from sidelong.tabular.candidates import Candidate
-from sidelong.tabular.choices import listed
+from sidelong.tabular.options import listed
 from sidelong.wording import folded, quoted
 
 Known = dict[tuple[str, ...], str]

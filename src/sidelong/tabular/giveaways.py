@@ -10,8 +10,8 @@ from sidelong.errors import InputError
 from sidelong.io.tables.missing import without_missing
 from sidelong.results.rules_records import Leak
 from sidelong.stats.tables.survival import EVENT
-from sidelong.tabular.cohort import Cohort, patient_codes
-from sidelong.tabular.columns import DATES
+from sidelong.tabular.cohort import Cohort
+from sidelong.tabular.follow_up import patient_codes
 from sidelong.tabular.variables import Variable, even_starts
 from sidelong.wording import count, listing, quoted, some
 
@@ -44,9 +44,9 @@ def giveaways(cohort: Cohort, columns: Sequence[Variable], seed: int) -> Iterato
         rows = rows[np.unique(cohort.patients[rows], return_index=True)[1]]
     weights = 1 / np.minimum(chances, 1)[target.codes[rows]]
     questions = list(_questions(target, target.codes[rows], weights))
-    roles = (cohort.group, cohort.split, cohort.follow_up and cohort.follow_up.timing.column)
+    later = _later_events(cohort, columns)
     for column in columns:
-        if column.name in roles or column.decision.startswith((DATES, "constant", "empty")):
+        if column.name in cohort.roles or column.holds in ("dates", "nothing"):
             continue
         codes, is_measure = _levels(cohort, column, rows)
         known = codes >= 0
@@ -54,15 +54,19 @@ def giveaways(cohort: Cohort, columns: Sequence[Variable], seed: int) -> Iterato
             _told(column, codes[known], is_measure, answer[known], weights[known], question)
             for question, answer in questions
         )
-        if reason := next(filter(None, reasons), None) or _tells_time(cohort, column, rows):
-            yield Leak(column.name, "gives_away", reason, _QUESTION)
+        if (
+            reason := next(filter(None, reasons), None)
+            or _tells_time(cohort, column, rows)
+            or later.get(column.name)
+        ):
+            yield Leak(column.name, "gives_away", reason, _QUESTION, taints=True)
 
 
 def _questions(target: Variable, codes: np.ndarray, weights: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """The ways to cut the target in two. A rare grade of several is too easily told by chance."""
     for level in range(1 if target.ordered else 0, target.size):
         answer = codes >= level if target.ordered else codes == level
-        above = " or above" * ((target.ordered and level < target.size - 1) or target.values is not None)
+        above = " or above" * ((target.ordered and level < target.size - 1) or target.measured)
         if target.size == 2 or 0.1 <= np.average(answer, weights=weights) <= 0.9:
             yield f"{target.name} is {target.starts[level] if above else target.levels[level]}{above}", answer
 
@@ -144,6 +148,28 @@ def _one_sided(
     )
 
 
+def _later_events(cohort: Cohort, columns: Sequence[Variable]) -> dict[str, str]:
+    """The times of other events, which equal follow-up for those who were spared them, and their flags."""
+    found: dict[str, str] = {}
+    for column in columns:
+        if cohort.follow_up is None or column.values is None:
+            continue
+        begun, equal = column.values > 0, column.values == cohort.follow_up.times
+        if equal.mean() < _COVERED or len(np.unique(column.values[begun])) < 30:
+            continue
+        found[column.name] = (
+            f"{column.name} is known only afterwards: it equals follow-up in {equal.mean():.0%} of rows."
+        )
+        earlier = begun & (column.values < cohort.follow_up.times)
+        for flag in (each for each in columns if each.size == 2):
+            marked, others = (flag.codes[rows] == 1 for rows in (earlier, begun & ~earlier))
+            if len(marked) > 2 * _LEAST_IN_CLASS and marked.mean() > max(0.9, others.mean() + 0.6):
+                found[flag.name] = (
+                    f"{flag.name} seems to happen during follow-up, at the time in {column.name}."
+                )
+    return found
+
+
 def _tells_time(cohort: Cohort, column: Variable, rows: np.ndarray) -> str | None:
     if cohort.follow_up is None or column.values is None:
         return None
@@ -158,17 +184,23 @@ def _tells_time(cohort: Cohort, column: Variable, rows: np.ndarray) -> str | Non
 
 def repeats(cohort: Cohort, columns: Sequence[Variable]) -> Iterator[Leak]:
     values = [_numbers(column) for column in (cohort.target, *columns) if column.kind != "unused"]
+    values += [cohort.patients] if cohort.patients is not None and cohort.guessed_patients else []
     values += [cohort.follow_up.times] if cohort.follow_up else []
     keys = sum((_hashed(column, salt) for salt, column in enumerate(values)), np.uint64(0))
     assert isinstance(keys, np.ndarray)
     rows = np.arange(len(keys))
-    if cohort.patients is not None:  # a patient's own rows count once already
+    if cohort.patients is not None and not cohort.guessed_patients:  # their own rows count once already
         rows = np.sort(np.unique(keys + _hashed(cohort.patients, -1), return_index=True)[1])
-    repeated = _repeated(values, keys, rows)
+    gaps = sum(
+        (column.codes < 0).astype(np.int16) for column in (cohort.target, *columns) if column.kind != "unused"
+    )
+    repeated = _repeated(
+        values, keys, rows[np.asarray(gaps)[rows] <= len(values) / 2]
+    )  # empty rows are all alike
     if repeated:
         yield repeated
-    if cohort.split:
-        yield from _across(cohort, cohort.split, columns, keys if repeated else None)
+    if split := cohort.column_of("split"):
+        yield from _across(cohort, split, columns, keys if repeated and not cohort.visits else None)
 
 
 def _numbers(column: Variable) -> np.ndarray:
@@ -232,7 +264,8 @@ def _repeated(values: list[np.ndarray], keys: np.ndarray, rows: np.ndarray) -> L
 def _across(
     cohort: Cohort, split: str, columns: Sequence[Variable], keys: np.ndarray | None
 ) -> Iterator[Leak]:
-    sides = pc.utf8_lower(without_missing(cohort.table.text(split))[0]).dictionary_encode()
+    table, group = cohort.visits or cohort.table, None if cohort.survey else cohort.column_of("group")
+    sides = pc.utf8_lower(without_missing(table.text(split))[0]).dictionary_encode()
     if not 2 <= len(sides.dictionary) <= _MOST_SPLITS:
         raise InputError(
             f"--split needs a column of 2 to {_MOST_SPLITS} values, such as train and test, but {split!r} "
@@ -248,13 +281,13 @@ def _across(
         return known[firsts[sizes > 1]]
 
     advice = "A model can recognise them, so its test score is too high. Split again by patient."
-    named = [cohort.group] if cohort.group else [c.name for c in columns if c.decision == "an identifier"]
+    named = [group] if group else [c.name for c in columns if c.holds == "identifiers"]
     for name in named:
-        text = cohort.table.text(name)
+        text = table.text(name)
         if len(both := straddling(patient_codes(text))):
-            who = count(len(both), "patient") if cohort.group else f"{count(len(both), 'value')} of {name}"
+            who = count(len(both), "patient") if group else f"{count(len(both), 'value')} of {name}"
             reason = f"More than one side of {split} holds {who}: {some(text.take(both).to_pylist())}."
-            asked = "Was the table split by row?" if cohort.group else f"Does {name} name the patients?"
+            asked = "Was the table split by row?" if group else f"Does {name} name the patients?"
             yield Leak(split, "split", reason, f"{asked} {advice}")
     if keys is not None and len(both := straddling(np.unique(keys, return_inverse=True)[1])):
         reason = f"More than one side of {split} holds {len(both):,} of the repeated rows."

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyagrum as gum
 import pyarrow as pa
 import pyarrow.csv
 
-from sidelong.errors import InputError
+from sidelong.errors import InputError, require
 from sidelong.tabular.choices import Choice
 from sidelong.tabular.columns import type_column
 from sidelong.tabular.variables import Variable
 from sidelong.wording import clipped
+
+gum: Any = require("pyagrum", "'sidelong[networks]'", "A Bayesian network")
 
 MAX_LEARNED_COLUMNS = 100
 _MAX_PARENTS = 4

@@ -1,40 +1,34 @@
-"""Reading the outcome: which value is the event, where it is not known, and the length of follow-up."""
+"""Reading the outcome: which value is the event, where it is not known, and how follow-up ended."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import stats
 
 from sidelong.errors import InputError
 from sidelong.io.tables import events
 from sidelong.io.tables.cells import as_text
 from sidelong.io.tables.events import event_among
 from sidelong.io.tables.missing import may_be_missing, without_missing
-from sidelong.io.tables.numbers import number, parse_numbers, respelled, shown
+from sidelong.io.tables.numbers import number, respelled
 from sidelong.stats.tables.survival import CENSORED, COMPETING, EVENT
 from sidelong.tabular.categories import stated_order, value_key
 from sidelong.tabular.choices import Choice
-from sidelong.tabular.columns import holds_dates, in_days, name_words, type_column
+from sidelong.tabular.columns import name_words, type_column
 from sidelong.tabular.variables import Variable
 from sidelong.wording import listing, quoted
 
 _MOST_VALUES = 40
 _SENTINEL = re.compile(r"-\d+|9*[789]|7+|8+")
-_STILL_FOLLOWED = 1 / 3  # at the default horizon, where a comparison of risks has about its most power
-_LEAST_AT_HORIZON = 5
 _MOST_ENDS = 40
 _LEFT = re.compile(r"\b(lost|lt?fu|ltf|withdr\w+|moved|emigrat\w+|dropped out|drop.?out)\b", re.IGNORECASE)
-_TURNED_ROUND = re.compile(r"cens|cnsr|alive|surviv(ed|or)")
-_FOLLOW_UP = re.compile(
-    r"follow ?up|\bfu\b|\bsurv(ival)?\b|\b(os|pfs|dfs|rfs|efs|dss|tte)\b|last (contact|seen)|person years"
-    r"|\b(time|days|weeks|months|years) (to|until) (death|event|relapse|recurrence|progression|failure)"
-    r"|^(fu|s|rfs|surv|os|event|obs|r|d)?time( (in )?(days|weeks|months|years))?$|^lenfol$"
-)
-_SPAN = re.compile(r"time|\b(t|days?|weeks?|months?|years|duration)\b")
+# Flags whose "yes" means that the event was not seen. A bare "cens" or "censor" is used both ways.
+_SPARED = re.compile(r"cnsr|censored|censorship|alive|surviv(ed|or)|event free")
+_EITHER_WAY = re.compile(r"\bcens(or(ing)?)?\b")
 
 
 def type_target(name: str, cells: pa.ChunkedArray, choice: Choice, mark: str | None) -> Variable:
@@ -96,59 +90,13 @@ def _is_doubted(value: str) -> bool:
     return is_code or events.is_unknown(value) or bool(_SENTINEL.fullmatch(value_key(value)))
 
 
-@dataclass(frozen=True)
-class Timing:
-    """What the user says about follow-up."""
-
-    column: str
-    horizon: float | None = None
-    competing: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class FollowUp:
-    timing: Timing
-    times: np.ndarray
-    ends: np.ndarray  # CENSORED, EVENT or COMPETING
-    horizon: float
-
-    @property
-    def by(self) -> str:
-        return f"by {self.timing.column} = {shown(self.horizon)}"
-
-
-def read_times(
-    name: str, cells: pa.ChunkedArray, choice: Choice, mark: str | None, source: str
-) -> tuple[np.ndarray, list[str]]:
-    """Each row's time, NaN where it has none that can be used, and warnings that count those."""
-    text = without_missing(as_text(in_days(cells)))[0]
-    if holds_dates(text):
-        raise InputError(
-            f"{name!r} in {source} holds dates. --time needs the length of follow-up, so subtract each "
-            "patient's date of entry."
-        )
-    numbers = parse_numbers(text, mark)
-    times = numbers.values.copy()
-    strays = text.filter(pa.array(np.isnan(times))).drop_null()
-    codes = [code for value in choice.missing if (code := number(value)) is not None]
-    times[np.isin(times, codes) | np.isinf(times)] = np.nan
-    examples = f", such as {listing(strays.unique()[:3].to_pylist())}" if len(strays) else ""
-    faults = {
-        f"Rows with no number for {name}{examples}": int(np.isnan(times).sum()),
-        f"Rows in which {name} is negative": int((times < 0).sum()),
-    }
-    counted = [f"{which} were left out: {rows:,}." for which, rows in faults.items() if rows]
-    if sum(faults.values()) > len(times) / 2:
-        raise InputError(
-            f"{name!r} in {source} cannot be the follow-up time, which must be a number from 0 up for "
-            f"patients with and without the event. {' '.join(counted).replace(' were left out', '')}"
-        )
-    times[times < 0] = np.nan
-    return times, [*counted, *(f"{name} {warning}" for warning in numbers.warnings)]
-
-
 def read_ends(
-    name: str, cells: pa.ChunkedArray, choice: Choice, timing: Timing, mark: str | None
+    name: str,
+    cells: pa.ChunkedArray,
+    choice: Choice,
+    competing: Sequence[str],
+    times: np.ndarray,
+    mark: str | None,
 ) -> tuple[Variable, np.ndarray]:
     """The target as "was the event seen", and how each row's follow-up ended, or -1."""
     text = as_text(cells)
@@ -166,7 +114,7 @@ def read_ends(
     spoken_for = {value_key(value) for value in (*choice.missing, choice.positive or "")}
     left = [value for value in values if _LEFT.search(value) and value_key(value) not in spoken_for]
     ends[np.asarray(pc.is_in(text, pa.array(left, pa.string())))] = CENSORED
-    for value in timing.competing if len(values) > 1 else ():
+    for value in competing if len(values) > 1 else ():
         try:
             ends[rows_of(value)] = COMPETING
         except InputError as error:
@@ -179,62 +127,44 @@ def read_ends(
         raise InputError(f"{quoted(choice.positive)} cannot be both --positive and --competing.")
     rest = cells if (ends < 0).all() else pa.chunked_array([pc.if_else(pa.array(ends < 0), text, None)])
     target = type_target(name, rest, choice, mark)
+    said = []
+    if choice.positive is None and _is_turned(target, times):
+        said = [f"marks censoring, so {target.levels[0]} was taken for the event. --positive changes that."]
+        target = replace(
+            type_target(name, rest, replace(choice, positive=target.levels[0]), mark), warnings=()
+        )
     if target.kind == "unused":
         target = _all_alike(name, without_missing(as_text(rest))[0], choice)
-    if target.size != 2 or "rare ones joined" in target.decision:
+    if target.size != 2 or target.joined:
         raise InputError(
             f"With --time, {name!r} must say whether the event was seen, but it holds "
             f"{listing(sorted(values))}. Name the event with --positive, and any event that rules it out "
             "with --competing."
         )
     ends = np.where(ends < 0, target.codes, ends)
-    warnings = [warning.replace("as no event", "as censored") for warning in target.warnings]
-    if choice.positive is None and _TURNED_ROUND.search(name.casefold()):
-        warnings.append(
-            f"was taken to be {target.levels[1]} where the event was seen. If that means that it was not, "
-            f"use --positive {target.levels[0]}."
-        )
+    warnings = [*said, *(warning.replace("as no event", "as censored") for warning in target.warnings)]
     codes = np.where(ends < 0, -1, ends == EVENT).astype(np.int8)
     return replace(target, codes=codes, missing=int((ends < 0).sum()), warnings=tuple(warnings)), ends
 
 
-def followed(timing: Timing, times: np.ndarray, ends: np.ndarray, source: str) -> FollowUp:
-    if not (ends == EVENT).any():
-        raise InputError(f"No row of {source} with a usable {timing.column!r} has the event.")
-    usual = _round_down(float(np.quantile(times, 1 - _STILL_FOLLOWED, method="lower")))
-    horizon, first = timing.horizon or usual, times[ends == EVENT].min()
-    latest = np.partition(times, -_LEAST_AT_HORIZON)[-_LEAST_AT_HORIZON]
-    if horizon > latest:
+def _is_turned(target: Variable, times: np.ndarray) -> bool:
+    """Whether the column flags the censored, so that its 0 or "no" is the event."""
+    words = name_words(target.name)
+    if not target.levels or target.levels[0].casefold() not in ("0", "no", "n", "false", "f"):
+        return False
+    if _SPARED.search(words) or not _EITHER_WAY.search(words):
+        return bool(_SPARED.search(words))
+    # An event cuts follow-up short, so the rows with the shorter times are those that had it.
+    unflagged, flagged = (times[rows & ~np.isnan(times)] for rows in (target.codes == 0, target.codes > 0))
+    if not (
+        len(unflagged) and len(flagged) and (test := stats.mannwhitneyu(unflagged, flagged)).pvalue < 1e-3
+    ):
         raise InputError(
-            f"--horizon {shown(horizon)} is beyond the follow-up in {source}: the longest {timing.column!r} "
-            f"is {shown(times.max())}, and fewer than {_LEAST_AT_HORIZON} rows go past {shown(latest)}. "
-            f"Give it in that column's unit, or leave it out to use {shown(usual)}."
+            f"In a column called {target.name!r}, {target.levels[1]} may mean that the event was seen or "
+            f"that it was not, and the times do not show which. Name the event with --positive "
+            f"{target.levels[0]} or --positive {target.levels[1]}."
         )
-    if horizon < first:
-        raise InputError(
-            f"{source} has no event by {timing.column} = {shown(horizon)}; the first is at {shown(first)}. "
-            "Give a later --horizon, in that column's unit."
-        )
-    return FollowUp(timing, times, ends, horizon)
-
-
-def untimed(target: Variable, columns: Sequence[Variable]) -> Iterator[str]:
-    """A warning for each column that looks like follow-up time, in a run without --time."""
-    for column in columns:
-        words = name_words(column.name)
-        is_named = _FOLLOW_UP.search(words)
-        if target.size > 3 or not (is_named or _SPAN.search(words)) or column.values is None:
-            continue
-        known = column.codes >= 0
-        # An event cuts follow-up short, so the first quarter of the times holds more events than the last.
-        first, *_, last = np.bincount(column.codes[known], target.codes[known] > 0) / np.bincount(
-            column.codes[known]
-        )
-        if np.nanmin(column.values) >= 0 and (is_named or first > 1.5 * last + 0.05):
-            yield (
-                f'{column.name} looks like follow-up time. If it is, use --time "{column.name}". '
-                "Without that, a patient who was followed only briefly counts as having been spared."
-            )
+    return bool(test.statistic < len(unflagged) * len(flagged) / 2)
 
 
 def _all_alike(name: str, text: pa.StringArray, choice: Choice) -> Variable:
@@ -255,11 +185,3 @@ def _all_alike(name: str, text: pa.StringArray, choice: Choice) -> Variable:
     codes = np.where(np.asarray(text.is_valid()), 1, -1).astype(np.int8)
     levels = ("any other", value)
     return Variable(name, "binary", "one value, which is the event", levels, codes=codes, starts=levels)
-
-
-def _round_down(time: float) -> float:
-    """To two digits."""
-    if time <= 0:
-        return 0.0
-    unit = 10.0 ** (math.floor(math.log10(time)) - 1)
-    return min(time, float(f"{math.floor(time / unit + 1e-9) * unit:.2g}"))

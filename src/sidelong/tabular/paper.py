@@ -1,198 +1,200 @@
 """The tables that a journal asks for: Table 1, and each column's crude and adjusted ratios."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import stats
 
 from sidelong.progress import track
 from sidelong.results.rules_records import Described, Estimate, Ratio, Ratios, Spread, TableOne
-from sidelong.stats.tables import quake, regression
-from sidelong.stats.tables.contingency import Z95
 from sidelong.tabular.cohort import Cohort
-from sidelong.tabular.sentences import outcome_of
+from sidelong.tabular.models import EVENTS_PER_TERM, Model, Models, Term, is_amount
 from sidelong.tabular.variables import Variable
 
-MAX_COLUMNS, MAX_TERMS = 100, 200
-MAX_CELLS = 2_500_000  # rows by columns, past which the ratios come from a sample; half as many for Cox
-MAX_TIMES, _GROUPED_TIMES = 2_000, 100
-_EVENTS_PER_TERM = 10
+MAX_COLUMNS = 100
+_REFIT_CELLS = 500_000  # rows by terms, past which a number's adjusted ratio is read from its spline
+_DRIFT = 0.05, np.log(1.2)  # the false discovery rate, and the least change in a ratio, for hazards to drift
 _FEW_NUMBERS = 6
 
 
-@dataclass(frozen=True)
-class _Terms:
-    """A column as it enters a model: as a number, or as each level against the first or the commonest."""
-
-    values: np.ndarray  # NaN where missing
-    levels: list[str | None]
-    reference: str | None = None
-    spread: float | None = None
-
-
-def ratios(cohort: Cohort, covariates: Sequence[Variable], first: Sequence[str], seed: int) -> Ratios | None:
+def ratios(crude: Models, adjusted: Models | None, first: Sequence[str]) -> Ratios:
     """Where not all columns can be given, those named in `first` are."""
-    target, follow_up = cohort.target, cohort.follow_up
-    if not target.ordered:
-        return None
+    cohort, main = crude.cohort, adjusted or crude
     wanted = set(list(dict.fromkeys([*first, *(v.name for v in cohort.variables)]))[:MAX_COLUMNS])
     variables = [variable for variable in cohort.variables if variable.name in wanted]
-    event = np.arange(target.size) >= quake.middle(np.bincount(target.codes, minlength=target.size))
-    models = _Models(cohort, event, len(variables), seed)
-    if len(variables) < len(cohort.variables):
-        models.notes.append(f"Ratios are given for {MAX_COLUMNS} columns, those with rules first.")
-    found = []
+    notes = [f"Ratios are given for {MAX_COLUMNS} columns, those with rules first."]
+    by_column = []
     for variable in track(variables, "Estimating ratios", len(variables)):
-        terms = models.terms(variable)
-        crude = models.estimates(variable, [])
-        adjusted = models.estimates(variable, covariates) if covariates else [None] * len(crude)
-        found += [
-            Ratio(variable.name, level, terms.reference, terms.spread, alone, held)
-            for level, alone, held in zip(terms.levels, crude, adjusted, strict=True)
-        ]
-    outcome = outcome_of(target, event).removeprefix("the risk of ").removeprefix("the chance that ")
-    if follow_up is None:
-        return Ratios("odds ratio", outcome, tuple(found), tuple(models.notes))
-    competes = bool(follow_up.timing.competing)
+        alone, proportional = _estimates(crude, variable)
+        held, proportional = _estimates(adjusted, variable) if adjusted else (None, proportional)
+        reference, others = _compared(variable)
+        names = [None] if reference is None else [variable.levels[level] for level in others]
+        against = (None, _typical_rise(variable)) if reference is None else (variable.levels[reference], None)
+        by_column.append(
+            [
+                Ratio(variable.name, name, *against, alone[at], held[at] if held else None, proportional)
+                for at, name in enumerate(names)
+            ]
+        )
+    midway = None
+    if cohort.follow_up:
+        midway = float(f"{np.median(cohort.follow_up.times[cohort.target.codes > 0]):.2g}")
+        q_values = stats.false_discovery_control(
+            [1.0 if own[0].proportional is None else own[0].proportional for own in by_column]
+        )
+        for at in np.flatnonzero(q_values <= _DRIFT[0]):
+            by_column[at] = _by_period(by_column[at], main, variables[at], midway)
+    outcome = main.outcome.removeprefix("the risk of ").removeprefix("the chance that ")
+    outcome = outcome.removesuffix(f" {cohort.follow_up.by}") if cohort.follow_up else outcome
     return Ratios(
-        "cause-specific hazard ratio" if competes else "hazard ratio",
-        outcome,
-        tuple(found),
-        tuple(models.notes),
+        main.measure,
+        f"a higher {cohort.target.title}" if main.is_graded else outcome,
+        tuple(term for own in by_column for term in own),
+        tuple(notes * (len(variables) < len(cohort.variables))),
+        midway,
+        main.is_graded,
+        {name: term.knots for name, term in main.terms().items() if term.line},
     )
 
 
-class _Models:
-    """Each set of columns is fitted once, on the rows that have them all."""
+def _compared(variable: Variable) -> tuple[int | None, list[int]]:
+    """The reference level (the user's, the lowest, or else the commonest), and the others."""
+    if is_amount(variable):
+        return None, []
+    usual = 0 if variable.ordered else int(np.bincount(variable.codes + 1, minlength=2)[1:].argmax())
+    reference = usual if variable.reference is None else variable.reference
+    return reference, [level for level in range(variable.size) if level != reference]
 
-    def __init__(self, cohort: Cohort, event: np.ndarray, columns: int, seed: int) -> None:
-        self.notes: list[str] = []
-        rows = len(cohort.target.codes)
-        units = np.arange(rows) if cohort.patients is None else cohort.patients
-        drawn = (
-            np.random.default_rng(seed).random(units.max() + 1)
-            < MAX_CELLS / (1 + bool(cohort.follow_up)) / columns / rows
+
+def _typical_rise(variable: Variable) -> float:
+    numbers = np.asarray(variable.numbers)[variable.codes >= 0]
+    low, high = np.quantile(numbers, [0.25, 0.75])
+    return float(high - low or np.median(np.abs(numbers[numbers != low] - low)))  # where most share one value
+
+
+def _estimates(
+    models: Models, variable: Variable, period: tuple[float, float] | None = None
+) -> tuple[list[Estimate], float | None]:
+    """A column's ratios, and the p-value of their being constant over time."""
+    name, terms = variable.name, models.terms(variable)
+    reference, others = _compared(variable)
+    if reference is None and not (
+        period is None and models.covariates and len(variable.codes) * len(terms) > _REFIT_CELLS
+    ):
+        model = models.fitted(terms | {name: Term.of(variable, 1)}, period=period)
+    else:
+        model = models.fitted(terms, period=period) if period else models.with_(variable)
+    if model is None:
+        rows = models.complete([variable, *models.covariates])
+        found = Estimate(
+            None, None, None, int(rows.sum()), 0, _missing(rows), "too few complete rows or events"
         )
-        drawn[:100] = True
-        self._rows = np.flatnonzero(drawn[units])
-        if len(self._rows) < rows:
-            self.notes.append(
-                f"The ratios come from a random sample of {len(self._rows):,} rows. With fewer columns it "
-                "is larger."
-            )
-        self._events = event[cohort.target.codes[self._rows]].astype(float)
-        self._patients = (
-            None if cohort.patients is None else np.unique(units[self._rows], return_inverse=True)[1]
-        )
-        self._times = cohort.follow_up.times[self._rows] if cohort.follow_up else None
-        if self._times is not None and len(np.unique(self._times[self._events > 0])) > MAX_TIMES:
-            self._times = regression.coarsened(self._times, self._events, _GROUPED_TIMES)
-            self.notes.append(f"For the ratios, the event times were grouped into {_GROUPED_TIMES} periods.")
-        self._terms: dict[str, _Terms] = {}
-        self._fitted: dict[frozenset[str], dict[str, list[Estimate]]] = {}
-
-    def terms(self, variable: Variable) -> _Terms:
-        if variable.name not in self._terms:
-            self._terms[variable.name] = _terms(variable, self._rows)
-        return self._terms[variable.name]
-
-    def estimates(self, variable: Variable, covariates: Sequence[Variable]) -> list[Estimate]:
-        columns = list({each.name: each for each in (*covariates, variable)}.values())
-        key = frozenset(each.name for each in columns)
-        if key not in self._fitted:
-            self._fitted[key] = self._fit(columns)
-        return self._fitted[key][variable.name]
-
-    def _fit(self, columns: list[Variable]) -> dict[str, list[Estimate]]:
-        blocks = [self.terms(column).values for column in columns]
-        whole = np.flatnonzero(~np.any([np.isnan(block[:, 0]) for block in blocks], axis=0))
-        events, size = self._events[whole], sum(block.shape[1] for block in blocks)
-        left_out, seen = len(self._rows) - len(whole), int(events.sum())
-        missing = f"complete cases; {left_out:,} left out" if left_out else "no value is missing"
-        fewer = seen if self._times is not None else min(seen, len(whole) - seen)
-        design = np.hstack([block[whole] for block in blocks]) if size <= MAX_TERMS else None
-        if design is None or fewer <= (size if len(columns) > 1 else 0) or not np.ptp(design, axis=0).any():
-            why = (
-                f"over the limit of {MAX_TERMS} terms"
-                if design is None
-                else "too few complete rows or events"
-            )
-            found = [Estimate(None, None, None, len(whole), seen, missing, why)] * size
-        else:
-            patients = None if self._patients is None else self._patients[whole]
-            if self._times is None:
-                fit = regression.odds(design, events, patients)
-            else:
-                fit = regression.hazards(design, self._times[whole], events, patients)
-            notes = ["Firth's penalty, because of separation or an empty cell"] * fit.penalised
-            notes += [f"under {_EVENTS_PER_TERM} events for each term"] * (fewer < _EVENTS_PER_TERM * size)
-            found = [
-                _estimate(log, error, len(whole), seen, missing, "; ".join(notes))
-                for log, error in zip(fit.logs, fit.errors, strict=True)
-            ]
-        remaining = iter(found)
-        return {c.name: [next(remaining) for _ in block.T] for c, block in zip(columns, blocks, strict=True)}
+        return [found] * max(len(others), 1), None
+    if reference is None:
+        contrasts = model.slope(name, model.terms[name].straight)[None]
+    else:
+        levels = np.eye(variable.size)[:, 1:]
+        contrasts = model.contrast(name, levels[others] - levels[reference])
+    return [_estimate(model, contrast, bool(models.scale)) for contrast in contrasts], model.proportional(
+        name
+    )
 
 
-def _terms(variable: Variable, rows: np.ndarray) -> _Terms:
-    numbers = variable.numbers
-    if numbers is not None and not variable.at_cuts and len(variable.amounts) != 2:
-        low, high = np.nanquantile(numbers[rows], [0.25, 0.75])
-        apart = np.abs(numbers[np.abs(numbers - low) > 0] - low)  # for where most rows share one value
-        return _Terms(numbers[rows, None], [None], spread=float(high - low or np.median(apart)))
-    codes = variable.codes[rows]
-    reference = 0 if variable.ordered else int(np.bincount(codes + 1, minlength=2)[1:].argmax())
-    others = [level for level in range(variable.size) if level != reference]
-    values = np.where(codes[:, None] < 0, np.nan, codes[:, None] == others)
-    return _Terms(values, [variable.levels[level] for level in others], variable.levels[reference])
+def _estimate(model: Model, contrast: np.ndarray, is_difference: bool) -> Estimate:
+    fit, basis = model.fit, (int(model.rows.sum()), model.events, _missing(model.rows))
+    if not fit.estimable(contrast):
+        return Estimate(None, None, None, *basis, "it does not vary apart from the other terms")
+    error, penalised = float(fit.error(contrast)), bool(fit.penalised[contrast != 0].any())
+    limits = contrast @ fit.coefficients + fit.z95 * error * np.array([0, -1, 1])
+    value, low, high = (limits if is_difference else np.exp(limits.clip(-700, 700))).tolist()
+    notes = ["shrunk towards 1, since some level has only one outcome"] * penalised
+    notes += [f"under {EVENTS_PER_TERM} {'rows' if is_difference else 'events'} for each term"] * (
+        model.information < EVENTS_PER_TERM * model.background.shape[1]
+    )
+    return Estimate(
+        value,
+        (low, high),
+        fit.p_value(contrast, cautious=penalised),
+        *basis,
+        "; ".join(notes),
+        error,
+        penalised,
+    )
 
 
-def _estimate(log: float, error: float, rows: int, events: int, missing: str, note: str) -> Estimate:
-    if np.isnan(log):
-        return Estimate(
-            None, None, None, rows, events, missing, "it does not vary apart from the other terms"
-        )
-    if not abs(log) + Z95 * error < 700:
-        why = "no finite ratio, as when a level has no events"
-        return Estimate(None, None, None, rows, events, missing, why)
-    ratio, low, high = np.exp(log + Z95 * error * np.array([0, -1, 1])).tolist()
-    p_value = float(2 * special.ndtr(-abs(log) / max(error, 1e-300)))
-    return Estimate(ratio, (low, high), p_value, rows, events, missing, note)
+def _missing(rows: np.ndarray) -> str:
+    return "no value is missing" if rows.all() else f"complete cases; {(~rows).sum():,} left out"
+
+
+def _by_period(terms: list[Ratio], models: Models, variable: Variable, midway: float) -> list[Ratio]:
+    """With the ratios before and after `midway`, unless those differ too little to matter."""
+    early, late = (
+        _estimates(models, variable, period)[0] for period in ((-np.inf, midway), (midway, np.inf))
+    )
+    changes = (
+        abs(np.log(first.ratio / second.ratio)) * (term.spread or 1)
+        for term, first, second in zip(terms, early, late, strict=True)
+        if first.ratio and second.ratio
+    )
+    if max(changes, default=0) < _DRIFT[1]:
+        return terms
+    return [replace(term, periods=(early[at], late[at])) for at, term in enumerate(terms)]
 
 
 def table_one(cohort: Cohort) -> TableOne:
-    target, follow_up = cohort.target, cohort.follow_up
-    codes, names = target.codes, [f"{target.name} = {level}" for level in target.levels]
+    """In a survey, shares, means and quartiles are weighted, and counts are not."""
+    cohort = cohort.at_entry()
+    target, follow_up, weights = cohort.target, cohort.follow_up, cohort.sampling.weights
+    codes, names = target.codes, [f"{target.title} = {level}" for level in target.levels]
     if follow_up:
         codes, names = follow_up.ends, ["Censored", f"Event ({names[1]})", "Competing event"]
     groups = {name: rows for at, name in enumerate(names) if len(rows := np.flatnonzero(codes == at))}
     members = list(groups.values())
-    columns = [_described(variable, members) for variable in cohort.variables]
+    columns = [_described(variable, members, weights) for variable in cohort.variables]
     if follow_up:
-        columns.append(_of_numbers(follow_up.timing.column, follow_up.times, members))
+        columns.append(_of_numbers(follow_up.column, follow_up.times, members, weights))
     return TableOne(("All", *groups), (len(codes), *map(len, members)), tuple(columns))
 
 
-def _described(variable: Variable, members: list[np.ndarray]) -> Described:
+def _described(variable: Variable, members: list[np.ndarray], weights: np.ndarray | None) -> Described:
     numbers = variable.numbers
     if numbers is not None and not variable.at_cuts and not 0 < len(variable.amounts) <= _FEW_NUMBERS:
-        return _of_numbers(variable.name, numbers, members)
-    counted = np.array(
-        [np.bincount(variable.codes[rows] + 1, minlength=variable.size + 1) for rows in members]
+        return _of_numbers(variable.name, numbers, members, weights)
+    counted, weighed = (
+        np.array(
+            [
+                np.bincount(variable.codes[rows] + 1, None if each is None else each[rows], variable.size + 1)
+                for rows in (slice(None), *members)
+            ]
+        )
+        for each in (None, weights)
     )
-    shares = [row[1:] / row[1:].sum() for row in counted if row[1:].any()]
-    missing, *by_level = map(tuple, np.vstack([counted.sum(axis=0), counted]).T.tolist())
-    difference = _mean([_between_shares(*pair) for pair in combinations(shares, 2)])
+    shares = [row[1:] / row[1:].sum() if row[1:].any() else None for row in weighed]
+    known = [each for each in shares[1:] if each is not None]
+    missing, *by_level = map(tuple, counted.T.tolist())
     return Described(
-        variable.name, missing, (), dict(zip(variable.levels, by_level, strict=True)), difference
+        variable.name,
+        missing,
+        (),
+        dict(zip(variable.levels, by_level, strict=True)),
+        _mean([_between_shares(*pair) for pair in combinations(known, 2)]),
+        {
+            level: tuple(None if each is None else float(each[at]) for each in shares)
+            for at, level in enumerate(variable.levels)
+        },
     )
 
 
-def _of_numbers(name: str, numbers: np.ndarray, members: list[np.ndarray]) -> Described:
-    groups = [numbers, *(numbers[rows] for rows in members)]
-    spreads = tuple(_spread(values[~np.isnan(values)]) for values in groups)
+def _of_numbers(
+    name: str, numbers: np.ndarray, members: list[np.ndarray], weights: np.ndarray | None
+) -> Described:
+    groups = [numbers[rows] for rows in (slice(None), *members)]
+    spreads = tuple(
+        _spread(numbers[rows], None if weights is None else weights[rows]) for rows in (slice(None), *members)
+    )
     moments = [(spread.mean, spread.sd) for spread in spreads[1:] if spread and spread.sd is not None]
     differences = [
         abs(first - second) / pooled if (pooled := np.hypot(one, other) / np.sqrt(2)) else np.inf
@@ -203,15 +205,16 @@ def _of_numbers(name: str, numbers: np.ndarray, members: list[np.ndarray]) -> De
     )
 
 
-def _spread(values: np.ndarray) -> Spread | None:
-    if not len(values):
+def _spread(values: np.ndarray, weights: np.ndarray | None) -> Spread | None:
+    known = ~np.isnan(values)
+    if not (count := int(known.sum())):
         return None
-    places, rising = np.array([0.25, 0.5, 0.75]) * (len(values) - 1), np.sort(values)  # quicker than quantile
-    below, above = rising[np.floor(places).astype(int)], rising[np.ceil(places).astype(int)]
-    low, middle, high = (below + places % 1 * (above - below)).tolist()
-    return Spread(
-        float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None, (low, middle, high)
-    )
+    values, weights = values[known], None if weights is None else weights[known]
+    method: Any = "linear" if weights is None else "inverted_cdf"
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], method=method, weights=weights).tolist()
+    mean = float(np.average(values, weights=weights))
+    variance = np.average((values - mean) ** 2, weights=weights) * count / max(count - 1, 1)
+    return Spread(mean, float(np.sqrt(variance)) if count > 1 else None, (low, middle, high))
 
 
 def _between_shares(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,122 +1,190 @@
-"""The search for rules in each kind of model, and the result that it gives."""
+"""The search for rules: in counts, in regression models, in a Bayesian network or in a user's own model."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sidelong.errors import InputError
-from sidelong.io.tables.numbers import shown
 from sidelong.progress import announce, track
-from sidelong.results.rules import RulesResult
-from sidelong.results.rules_records import Leak, Rejected, Rule
-from sidelong.stats.tables.quake import Limits
-from sidelong.tabular.adjusted import Adjuster
-from sidelong.tabular.candidates import Candidate, control, examine, judge, subsets, with_turn
+from sidelong.results.rules_records import Rule
+from sidelong.stats.tables import quake
+from sidelong.stats.tables.contingency import association_test, trend_test
+from sidelong.tabular import evidence
+from sidelong.tabular.adjusted import Fitted
+from sidelong.tabular.candidates import MULTIPLIED, Candidate, control, examine, judge, subsets, with_turn
 from sidelong.tabular.choices import Choices
 from sidelong.tabular.cohort import Cohort, check_columns
-from sidelong.tabular.counts import FOLDS, Counts, FollowedCounts
-from sidelong.tabular.curves import OverTime
-from sidelong.tabular.evidence import describe, qualified
-from sidelong.tabular.expectations import Known, compare
-from sidelong.tabular.predictor import Classifier
+from sidelong.tabular.counts import FOLDS, Counts, counts_of
+from sidelong.tabular.expectations import Known
+from sidelong.tabular.models import Models
+from sidelong.tabular.options import RulesOptions
+from sidelong.tabular.predictor import Predictor
 from sidelong.tabular.variables import Variable
 
-MODELS = ("counts", "raw", "pc", "score")
 MAX_PAIRED_COLUMNS = 200
-
-JointTable = Callable[[Sequence[Variable]], np.ndarray]  # P(variables, target)
-_KINDS = ("monotonic", "non_monotonic", "association", "synergy")
-_ADJUSTED = {
-    "vanishes": "This rule vanishes after adjustment: other columns may account for it.",
-    "uncertain": "This rule is uncertain after adjustment: the data cannot tell it from the other columns.",
-    "reverses": "This rule reverses after adjustment: with other columns held fixed, it goes the other way.",
-}
+_FOR_FITTED_PAIRS = 0.2  # of the false discovery rate
 
 
 @dataclass(frozen=True)
 class Search:
-    """What to look for, and how strictly."""
-
-    limits: Limits = field(default_factory=Limits)
-    q: float = 0.05
-    pairs: bool = True
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class Extraction:
     """Every candidate of one model, decided."""
 
     model: str
     target: Variable
-    columns: list[Variable]
+    columns: Sequence[Variable]
     candidates: list[Candidate]
-    counts: Counts | None = None  # where the candidates' tables are counts of rows
+    describe: Callable[[Candidate], Rule]
     refit: Callable[[int], list[Candidate]] | None = None  # the same again without one fold
     arcs: tuple[tuple[str, str], ...] | None = None
+    regression: bool = False
+
+    @property
+    def standing(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if not candidate.objection]
 
     def folds(self) -> list[list[Candidate]]:
-        """The rules that stand with each fold left out; none for a model that was not fitted here."""
+        """The rules that stand with each fold left out; none for a model that is not fitted again."""
         if self.refit is None:
             return []
-        return [standing(self.refit(fold)) for fold in track(range(FOLDS), "Checking stability", FOLDS)]
+        refitted = map(self.refit, track(range(FOLDS), "Checking stability", FOLDS))
+        return [[candidate for candidate in fold if not candidate.objection] for fold in refitted]
 
 
-def standing(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return [candidate for candidate in candidates if not candidate.objection]
+def in_table(models: Models, options: RulesOptions) -> Search:
+    """Counts serve for a risk that is not adjusted, if rows are followed from 0 and not weighted."""
+    cohort = models.cohort
+    if options.is_tested and (models.covariates or models.scale or cohort.survey or cohort.has_intervals):
+        return _in_models(models, options)
+    counts = counts_of(cohort.target, cohort.follow_up, cohort.patients, options.seed)
+    sets, exposure = _sets(cohort.variables, cohort.target, options), _exposure(cohort, options)
 
+    def tested(fold: int | None) -> list[Candidate]:
+        own = sets if fold is not None else track(sets, "Testing rules", len(sets))
+        return control(
+            [_as_stated(examine(counts, each, options, fold, options.q), options.q) for each in own],
+            options.q,
+            exposure,
+        )
 
-def from_rows(cohort: Cohort, counts: Counts, model: str, search: Search) -> Extraction:
-    """Rules by one of `MODELS`. Only "counts" decides by test; the others show the test's q-value."""
-    sets = _sets(cohort.variables, cohort.target, search)
-    tested = [
-        examine(counts, variables, search.limits, q=search.q)
-        for variables in track(sets, "Testing rules", len(sets))
-    ]
-    tested = control(tested, search.q)
-    if model == "counts":
+    def describer(source: Counts | None) -> Callable[[Candidate], Rule]:
+        return lambda each: evidence.qualified(
+            evidence.describe(each, source), each, cohort.variable(each.names[0], ""), source
+        )
 
-        def retest(fold: int) -> list[Candidate]:
-            return control([examine(counts, s, search.limits, fold, search.q) for s in sets], search.q)
+    if options.is_tested:
+        return Search("counts", cohort.target, cohort.columns, tested(None), describer(counts), tested)
 
-        return Extraction(model, cohort.target, cohort.columns, tested, counts, retest)
-
-    def fit(fold: int | None) -> tuple[list[Candidate], Any]:
-        network = None if model == "raw" else _learn(cohort, counts, model, fold, search.seed)
-        tables = (network.table(s) if network else counts.tally(s).table(fold) for s in sets)
+    def judged(fold: int | None) -> tuple[list[Candidate], Any]:
+        network = None if options.model == "raw" else _learn(cohort, counts, options, fold)
+        tables = (network.table(each) if network else counts.tally(each).table(fold) for each in sets)
         return [
-            judge(s, cohort.target, table, search.limits) for s, table in zip(sets, tables, strict=True)
+            judge(each, cohort.target, table, options) for each, table in zip(sets, tables, strict=True)
         ], network
 
     announce("Fitting the model")
-    judged, network = fit(None)
-    candidates = [
-        replace(candidate, p_value=test.p_value, q_value=test.q_value)
-        for candidate, test in zip(judged, tested, strict=True)
+    found, network = judged(None)
+    found = [
+        replace(each, p_value=test.p_value, q_value=test.q_value)
+        for each, test in zip(found, tested(None), strict=True)
     ]
-    source, arcs = (None, network.arcs) if network else (counts, None)
-    return Extraction(model, cohort.target, cohort.columns, candidates, source, lambda f: fit(f)[0], arcs)
+    describe = describer(None if network else counts)
+    return Search(
+        options.model,
+        cohort.target,
+        cohort.columns,
+        found,
+        describe,
+        lambda fold: judged(fold)[0],
+        network and network.arcs,
+    )
 
 
-def from_classifier(cohort: Cohort, model: Any, choices: Choices, search: Search) -> Extraction:
-    others = [c.name for c in cohort.columns if not choices.of(c.name).ignore and c.name != cohort.group]
-    classifier = Classifier(model, cohort.table, cohort.target, others, search.seed)
+def _as_stated(candidate: Candidate, q: float) -> Candidate:
+    """No rule is clearer than the contrast that it states, and a synergy must stand on the odds too."""
+    is_pair = candidate.kind == "synergy"
+    if (
+        candidate.objection
+        or (candidate.p_value or 0) > q
+        or not (is_pair or candidate.target.size > 2)
+        or candidate.steps
+    ):
+        return candidate
+    events, rows = np.moveaxis(evidence.by_event(candidate.table, evidence.event_levels(candidate)), -1, 0)
+    table = np.stack([rows - events, events], axis=-1)
+    if not is_pair:
+        p_stated = trend_test(table)[1] if candidate.sign else association_test(table, ordered_target=True)
+        return replace(candidate, p_value=max(candidate.p_value or 0, p_stated))
+    sign, p_odds = quake.odds_synergy_test(events, rows)
+    p_odds = p_odds if sign == candidate.sign else 1.0
+    sign, p_stated = quake.synergy_test(quake.quadrants(table, candidate.halves))
+    p_value = max(candidate.p_value or 0, p_odds, quake.synergy_test(table)[1])
+    if sign != candidate.sign or p_stated > q:
+        return replace(
+            candidate, p_value=p_value, objection="it does not show when each column is cut in two"
+        )
+    return replace(candidate, p_value=p_value, objection=MULTIPLIED * (p_odds > q))
+
+
+def _in_models(models: Models, options: RulesOptions) -> Search:
+    """A target with no order has a model for each value, and a column is judged by the clearest."""
+    cohort, target = models.cohort, models.cohort.target
+    levels = [] if target.ordered else range(target.size)
+    searches = [
+        Fitted(each, options) for each in [Models(cohort, models.covariates, at) for at in levels] or [models]
+    ]
+    sets, found = _sets(cohort.variables, target, options), []
+    for variable in track(cohort.variables, "Testing rules", len(cohort.variables)):
+        best = min(
+            (each.examine(variable) for each in searches),
+            key=lambda each: 2 if each.p_value is None else each.p_value,
+        )
+        found.append(replace(best, p_value=best.p_value and min(best.p_value * len(searches), 1)))
+    found += searches[0].examine_pairs(sets[len(found) :])
+    found = control(found, options.q, _exposure(cohort, options), _FOR_FITTED_PAIRS)
+
+    def describe(candidate: Candidate) -> Rule:
+        return next(each for each in searches if each.models.outcome == candidate.outcome).describe(candidate)
+
+    def refit(fold: int) -> list[Candidate]:
+        part = cohort.take(np.flatnonzero(Counts(target, cohort.patients, options.seed).folds != fold))
+        return _in_models(
+            Models(part, [part.variable(each.name, "") for each in models.covariates]), options
+        ).candidates
+
+    return Search(
+        "counts",
+        target,
+        cohort.columns,
+        found,
+        describe,
+        refit if options.expect is not None else None,
+        regression=True,
+    )
+
+
+def in_predictor(cohort: Cohort, choices: Choices, options: RulesOptions, known: Known) -> Search:
+    others = [each.name for each in cohort.columns if not choices.of(each.name).ignore]
+    predictor = Predictor(cohort, [name for name in others if name not in cohort.roles], options)
     columns = [
-        column
-        if column.name in classifier.features
-        else Variable(column.name, "unused", "not in the classifier")
-        for column in cohort.columns
+        each
+        if each.name in predictor.features
+        else Variable(each.name, "unused", f"not in the {predictor.kind}")
+        for each in cohort.columns
     ]
-    return _taken_as_exact("classifier", classifier.table, columns, cohort.target, search)
+    sets = _sets([each for each in columns if each.kind != "unused"], cohort.target, options)
+    found = [
+        predictor.examine(each, known.get((each[0].name,)))
+        for each in track(sets, "Reading the model's rules", len(sets))
+    ]
+    return Search(predictor.kind, cohort.target, columns, found, predictor.describe)
 
 
-def from_bif(
-    path: Path, net: Any, states: dict[str, list[str]], target: str, choices: Choices, search: Search
-) -> Extraction:
+def in_bif(
+    path: Path, net: Any, states: dict[str, list[str]], target: str, choices: Choices, options: RulesOptions
+) -> Search:
     from sidelong.tabular.network import Network, type_states
 
     typed = {name: type_states(name, values, choices.of(name)) for name, values in states.items()}
@@ -124,129 +192,37 @@ def from_bif(
     outcome = typed.pop(target)[0]
     columns = [variable for variable, _ in typed.values()]
     check_columns(str(path), outcome, columns)
-    return replace(_taken_as_exact("bif", network.table, columns, outcome, search), arcs=network.arcs)
-
-
-def _taken_as_exact(
-    model: str, table: JointTable, columns: list[Variable], target: Variable, search: Search
-) -> Extraction:
-    sets = _sets([column for column in columns if column.kind != "unused"], target, search)
-    candidates = [
-        with_turn(judge(s, target, table(s), search.limits), search.limits)
-        for s in track(sets, "Reading the model's rules", len(sets))
+    sets = _sets([each for each in columns if each.kind != "unused"], outcome, options)
+    found = [
+        with_turn(judge(each, outcome, network.table(each), options), options)
+        for each in track(sets, "Reading the network's rules", len(sets))
     ]
-    return Extraction(model, target, columns, candidates)
+
+    def describe(candidate: Candidate) -> Rule:
+        return evidence.qualified(evidence.describe(candidate, None), candidate, candidate.variables[0], None)
+
+    return Search("bif", outcome, columns, found, describe, arcs=network.arcs)
 
 
-def _sets(variables: list[Variable], target: Variable, search: Search) -> list[tuple[Variable, ...]]:
+def _exposure(cohort: Cohort, options: RulesOptions) -> str | None:
+    return cohort.variable(options.exposure, "--exposure").name if options.exposure else None
+
+
+def _sets(variables: list[Variable], target: Variable, options: RulesOptions) -> list[tuple[Variable, ...]]:
     ordered = sum(variable.ordered for variable in variables)
-    if search.pairs and target.ordered and ordered > MAX_PAIRED_COLUMNS:
+    if options.synergy and target.ordered and ordered > MAX_PAIRED_COLUMNS:
         raise InputError(
             f"Synergies are limited to {MAX_PAIRED_COLUMNS} ordered columns, and there are {ordered}. "
             "Use --no-synergy, or leave some out with --ignore."
         )
-    return list(subsets(variables, target, search.pairs))
+    return list(subsets(variables, target, options.synergy))
 
 
-def _learn(cohort: Cohort, counts: Counts, method: str, without: int | None, seed: int) -> Any:
+def _learn(cohort: Cohort, counts: Counts, options: RulesOptions, without: int | None) -> Any:
     from sidelong.tabular.network import learn
 
     rows = np.flatnonzero(counts.folds != without)
     if cohort.patients is not None:  # the learners take rows to be independent, so each patient gives one
-        rows = np.random.default_rng(seed).permutation(rows)
+        rows = np.random.default_rng(options.seed).permutation(rows)
         rows = rows[np.unique(cohort.patients[rows], return_index=True)[1]]
-    return learn(cohort.variables, cohort.target, rows, method)
-
-
-def assemble(
-    found: Extraction,
-    source: str,
-    known: Known | None,
-    adjuster: Adjuster | None = None,
-    leaks: Sequence[Leak] = (),
-) -> RulesResult:
-    accepted = standing(found.candidates)
-    folds = found.folds() if accepted or known else []
-    refound = Counter(_identity(candidate) for fold in folds for candidate in fold)
-    columns = {column.name: column for column in found.columns}
-    usable = [column for column in found.columns if column.kind != "unused"]
-    over_time = OverTime(found.counts, usable) if isinstance(found.counts, FollowedCounts) else None
-    crossings = over_time.summary.crossings if over_time else {}
-    leaking = {leak.column for leak in leaks if leak.kind != "missingness"}
-    rules = []
-    for candidate in track(accepted, "Weighing the evidence", len(accepted)):
-        own = [columns[name] for name in candidate.names]
-        rule = replace(
-            describe(candidate, found.counts),
-            stability=refound[_identity(candidate)] / len(folds) if folds else None,
-            adjusted=adjuster.adjust(candidate) if adjuster else None,
-            leak=bool(leaking.intersection(candidate.names)),
-            curves=over_time.curves(candidate, own) if over_time else (),
-        )
-        rule = qualified(rule, candidate, own, found.counts)
-        inherited = [f"{column.name} {warning}" for column in own for warning in column.warnings]
-        caveats = [
-            *(f"{name} may be a leak." for name in rule.variables if name in leaking),
-            *filter(None, [rule.caveat]),
-            *(_crossing(name, crossings[name]) for name in rule.variables if name in crossings),
-        ]
-        warnings = (*_warnings(rule, candidate), *inherited, *caveats, *_narrower(candidate, own[0]))
-        rules.append(replace(rule, warnings=warnings, caveat=" ".join(caveats)))
-    rules.sort(
-        key=lambda rule: (_KINDS.index(rule.kind), not rule.on_both_scales, -round(abs(rule.effect), 9))
-    )
-    ordered = {column.name for column in found.columns if column.kind == "ordinal" and found.target.ordered}
-    rejected = [Rejected(c.kind, c.names, c.objection, c.q_value) for c in found.candidates if c.objection]
-    unordered = (
-        f"{found.target.name} has no known order, so no rule has a direction. "
-        "Give its order with --order, or one value with --positive."
-    )
-    return RulesResult(
-        source=source,
-        model=found.model,
-        q=None,
-        rows=None,
-        patients=None,
-        target=found.target.summary(),
-        rules=tuple(rule for rule in rules if rule.direction),
-        undirected=tuple(rule for rule in rules if not rule.direction),
-        rejected=tuple(
-            sorted(rejected, key=lambda item: (len(item.variables), item.q_value is None, item.q_value))
-        ),
-        columns=tuple(column.summary() for column in found.columns),
-        notes=() if found.target.ordered else (unordered,),
-        leaks=tuple(leaks),
-        follow_up=over_time.summary if over_time else None,
-        agreement=None if known is None else compare(known, ordered, accepted, folds),
-        network=found.arcs,
-    )
-
-
-def _narrower(candidate: Candidate, column: Variable) -> Iterator[str]:
-    if (size := candidate.variables[0].size) != column.size:
-        yield (
-            f"The turn shows only in {size} narrower bins, whose extremes overstate the difference. The "
-            f"figure between quarters uses the usual {column.size}."
-        )
-
-
-def _crossing(name: str, time: float) -> str:
-    return f"The hazards of {name} cross at about {shown(time)}, so another horizon may give another answer."
-
-
-def _identity(candidate: Candidate) -> tuple[str, tuple[str, ...], int]:
-    return candidate.kind, candidate.names, candidate.sign
-
-
-def _warnings(rule: Rule, candidate: Candidate) -> list[str]:
-    warnings = []
-    if rule.adjusted and rule.adjusted.verdict in _ADJUSTED:
-        warnings.append(_ADJUSTED[rule.adjusted.verdict])
-    if rule.direction and (rule.effect > 0) != (rule.direction == "+"):
-        warnings.append("The direction is that of the whole table; the risks quoted here do not show it.")
-    if candidate.setback:
-        warnings.append(
-            f"The trend goes the other way as {rule.variables[0]} reaches {candidate.setback}. "
-            "That could be chance, or a turn that there are too few rows to show."
-        )
-    return warnings
+    return learn(cohort.variables, cohort.target, rows, options.model)

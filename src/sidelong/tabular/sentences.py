@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from sidelong.stats.tables import quake
 from sidelong.stats.tables.contingency import Step
 from sidelong.tabular.candidates import Candidate
 from sidelong.tabular.variables import Variable
@@ -30,31 +29,31 @@ def single(
         solid = seen[cells[seen, 1] >= 10]  # the extremes of a few rows would mostly be noise
         solid = solid if len(solid) > 1 else seen
         ends = solid[np.argsort(risk[solid], kind="stable")[[0, -1]]]
-    first, last = _percents(risk[ends], bounds[ends])
-    low, high = (variable.levels[end] for end in ends)
+    first, last = _figures(candidate, risk[ends], bounds[ends])
+    low, high = (f"{variable.levels[end]} {variable.unit}".strip() for end in ends)
     if candidate.steps:
         sentence = (
             f"{outcome} {_shape(variable, *candidate.steps)}. "
             f"It is lowest at {low} ({first}) and highest at {high} ({last})."
         )
     elif candidate.kind == "association":
-        sentence = f"{outcome} differs by {variable.name}, from {first} ({low}) to {last} ({high})."
+        sentence = f"{outcome} differs by {variable.title}, from {first} ({low}) to {last} ({high})."
     elif variable.size == 2 and variable.values is None:
         way = "higher" if candidate.sign > 0 else "lower"
         sentence = (
-            f"{outcome} is {way} where {variable.name} is {high} ({last}) than where it is {low} ({first})."
+            f"{outcome} is {way} where {variable.title} is {high} ({last}) than where it is {low} ({first})."
         )
     else:
         way = "rises" if candidate.sign > 0 else "falls"
-        sentence = f"{outcome} {way} with {variable.name}, from {first} ({low}) to {last} ({high})."
+        sentence = f"{outcome} {way} with {variable.title}, from {first} ({low}) to {last} ({high})."
     return sentence, ends, np.array([-1, 1])
 
 
 def _shape(variable: Variable, rise: Step, fall: Step) -> str:
     if rise.middle == fall.middle:
-        return f"goes neither simply up nor down with {variable.name}"
+        return f"goes neither simply up nor down with {variable.title}"
     turn = "falls and then rises" if fall.middle < rise.middle else "rises and then falls"
-    return f"{turn} with {variable.name}"
+    return f"{turn} with {variable.title}"
 
 
 def quarters(candidate: Candidate) -> list[str]:
@@ -64,7 +63,7 @@ def quarters(candidate: Candidate) -> list[str]:
 
 
 def _halves(candidate: Candidate) -> list[str]:
-    return list(map(_at_least, candidate.variables, quake.halves(candidate.table)))
+    return list(map(_at_least, candidate.variables, candidate.halves))
 
 
 def synergy(
@@ -79,12 +78,13 @@ def synergy(
     if candidate.sign * (signs @ risk) <= 0:
         return f"{claim}, in part of their range.", parts, signs
     added = risk[1] + risk[2] - risk[0]
-    neither, only_second, only_first, both, total = _percents(
-        np.append(risk, added), np.append(bounds, False), 5 * abs(risk[3] - added)
+    neither, only_second, only_first, both, total = _figures(
+        candidate, np.append(risk, added), np.append(bounds, False), 5 * abs(risk[3] - added)
     )
     instead = "as the sum would pass 100%" if added > 1 else "as the sum would fall below 0%"
+    instead = f"not {total}" if candidate.scale or 0 <= added <= 1 else instead
     sentence = (
-        f"{claim}: {both}, {f'not {total}' if 0 <= added <= 1 else instead}. It is {neither} with neither, "
+        f"{claim}: {both}, {instead}. It is {neither} with neither, "
         f"{only_first} with only the first and {only_second} with only the second."
     )
     return sentence, parts, signs
@@ -92,26 +92,31 @@ def synergy(
 
 def _at_least(variable: Variable, level: int, verb: str = " ") -> str:
     if level == variable.size - 1 and variable.levels[level] == variable.starts[level]:
-        return f"{variable.name}{verb if verb.strip() else ' = '}{variable.levels[level]}"
-    return f"{variable.name}{verb}{variable.starts[level]} or above"
+        return f"{variable.title}{verb if verb.strip() else ' = '}{variable.levels[level]}"
+    return f"{variable.title}{verb}{f'{variable.starts[level]} {variable.unit}'.strip()} or above"
 
 
 def outcome_of(target: Variable, event: np.ndarray) -> str:
     level = int(event.argmax())
     if not target.ordered:
-        return f"the chance that {target.name} is {target.levels[level]}"
+        return f"the chance that {target.title} is {target.levels[level]}"
     if (
         target.size == 2
         and target.levels[1].casefold() in _YES
-        and not _VAGUE.fullmatch(target.name.casefold())
+        and not _VAGUE.fullmatch(target.title.casefold())
     ):
-        return f"the risk of {target.name}"
+        return f"the risk of {target.title}"
     return f"the chance that {_at_least(target, level, ' is ')}"
 
 
-def _percents(shares: np.ndarray, bounds: np.ndarray, spread: float | None = None) -> list[str]:
+def _figures(
+    candidate: Candidate, shares: np.ndarray, bounds: np.ndarray, spread: float | None = None
+) -> list[str]:
     """With as many decimals as it takes to show how they differ."""
     spread = float(np.ptp(shares)) if spread is None else spread
+    if candidate.scale:
+        decimals = int(np.clip(1 - np.floor(np.log10(spread or 1)), 0, 12))
+        return [f"{mean:,.{decimals}f} {candidate.target.unit}".strip() for mean in shares]
     decimals = 0 if spread >= 0.05 else 1 if spread >= 0.005 else 2
     return [
         f"{'at least ' * bool(bound)}{share:.{decimals}%}"

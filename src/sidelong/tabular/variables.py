@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,8 @@ class Variable(Column):
     amounts: tuple[float, ...] = ()  # of each level, where each is one number
     at_cuts: bool = False  # whether the user chose its levels
     sentinels: tuple[float, ...] = ()  # numbers that look like a code for "missing"
+    holds: Literal["identifiers", "text", "dates", "nothing"] | None = None  # if it is not used for that
+    reference: int | None = None  # the level that the user wants the others compared with
 
     @property
     def size(self) -> int:
@@ -41,8 +44,16 @@ class Variable(Column):
         codes = np.where(rows, -1, self.codes).astype(np.int8)
         return replace(self, codes=codes, finer=self.finer and self.finer.without(rows))
 
+    def take(self, rows: np.ndarray) -> "Variable":
+        if self.kind == "unused":
+            return self
+        values = None if self.values is None else self.values[rows]
+        return replace(
+            self, codes=self.codes[rows], values=values, finer=self.finer and self.finer.take(rows)
+        )
+
     def summary(self) -> Column:
-        return Column(self.name, self.kind, self.decision, self.levels, self.missing, self.warnings)
+        return Column(**{each.name: getattr(self, each.name) for each in fields(Column)})
 
 
 def even_starts(counts: np.ndarray, bins: int) -> list[int]:
@@ -102,6 +113,19 @@ def coded(values: np.ndarray, cuts: Sequence[float] | np.ndarray) -> np.ndarray:
     return codes
 
 
+def _is_code(value: float) -> bool:
+    return bool(re.fullmatch(r"-?(9{2,}[789]?|8{3,}|7{3,})(\.9+)?", shown(value, 12)))
+
+
+def sure_codes(distinct: np.ndarray) -> list[float]:
+    """Numbers such as 999 and -99 that are further from the other values than those are from each other."""
+    ends = [value for value in {*distinct[:3].tolist(), *distinct[-4:].tolist()} if _is_code(value)]
+    rest = np.setdiff1d(distinct, ends)
+    if len(rest) < 3:
+        return []
+    return sorted(value for value in ends if max(rest[0] - value, value - rest[-1]) > np.ptp(rest) + 10)
+
+
 def sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[tuple[float, int]]:
     """Extreme values, with their counts, that look like a code for "missing" and not a measurement."""
     if len(distinct) < 3:
@@ -112,7 +136,7 @@ def sentinels(distinct: np.ndarray, counts: np.ndarray) -> list[tuple[float, int
         gap = abs(rest[0] - value)
         near = rest[:20]
         step = abs(near[-1] - near[0]) / (len(near) - 1)
-        if re.fullmatch(r"-?(9{2,}[789]?|8{3,}|7{3,})(\.9+)?", shown(value, 12)):
+        if _is_code(value):
             suspect = gap > 4 * step and (counts[end] > 1 or gap > abs(rest[-1] - rest[0]))
         elif value == 9:  # beside the codes 1, 2 and 3
             suspect = end == -1 and gap >= 4 and rest[-1] >= 0 and np.all(rest == np.rint(rest))

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 
-from sidelong.stats.tables import regression
 from sidelong.stats.tables.survival import Life, on_steps
 
 # Weeks of remission in Freireich's trial (1963): 21 on 6-MP, of whom the first 9 relapsed, and 21 on placebo.
@@ -28,8 +27,6 @@ def test_the_textbook_trial_gives_the_textbook_figures():
     treated = life(WEEKS[:21], RELAPSED[:21], 23)
     low, high = treated.interval(treated)
     assert 1 - np.array([treated.risks[-1], high, low]) == pytest.approx([0.448, 0.188, 0.680], abs=5e-4)
-    fit = regression.hazards(np.repeat([0.0, 1.0], 21)[:, None], WEEKS, RELAPSED, None)
-    assert (fit.logs[0], fit.errors[0]) == pytest.approx((1.5721, 0.4124), abs=1e-4)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -41,7 +38,6 @@ def test_risks_equal_those_of_statsmodels(seed, kinds):
     at, risks = (found.surv_times, 1 - found.surv_prob) if kinds == 2 else (found.times, found.cinc[0])
     own = life(times, ends, 15)
     assert own.risks[-1] == pytest.approx(risks[at <= 15][-1])
-    assert (own.pseudo_values() * own.counts.ravel()).sum() / 80 == pytest.approx(own.risks[-1])
 
 
 def test_without_censoring_a_group_is_worth_its_rows():
@@ -54,35 +50,3 @@ def test_few_steps_do_not_bias_a_risk_when_many_are_censored_at_once():
     event, ends = rng.exponential(size=400_000), rng.choice([0.11, 2], 400_000, p=[0.8, 0.2])
     times, seen = np.minimum(event, ends), (event <= ends).astype(int)
     assert life(times, seen, 1, most=24).risks[-1] == pytest.approx(life(times, seen, 1).risks[-1], abs=2e-3)
-
-
-def test_an_odds_ratio_is_the_cross_product_and_an_empty_cell_gets_firths():
-    exposed = np.repeat([1.0, 1, 0, 0], [30, 20, 10, 40])[:, None]
-    fit = regression.odds(exposed, np.repeat([1.0, 0, 1, 0], [30, 20, 10, 40]), None)
-    assert np.exp(fit.logs[0]) == pytest.approx(6) and not fit.penalised
-    assert fit.errors[0] == pytest.approx(np.sqrt(1 / 30 + 1 / 20 + 1 / 10 + 1 / 40))
-    fit = regression.odds(exposed, np.repeat([1.0, 0], [30, 70]), None)
-    assert fit.penalised and np.exp(fit.logs[0]) == pytest.approx(30.5 * 50.5 / (20.5 * 0.5), rel=1e-4)
-
-
-def test_a_repeated_term_and_a_level_with_no_events_leave_the_other_ratios_standing():
-    placebo = np.repeat([0.0, 1.0], 21)
-    spared = np.isin(np.arange(42), [17, 18, 19])
-    fit = regression.hazards(np.column_stack([placebo, 2 * placebo, spared]), WEEKS, RELAPSED, None)
-    rest = regression.hazards(placebo[~spared, None], WEEKS[~spared], RELAPSED[~spared], None)
-    assert np.isnan(fit.logs[1]) and np.isinf(fit.logs[2])
-    assert fit.logs[0] == pytest.approx(rest.logs[0], abs=1e-3)
-
-
-@pytest.mark.parametrize("timed", [False, True])
-def test_copies_of_a_patient_do_not_narrow_the_interval(timed):
-    rng = np.random.default_rng(0)
-    x, times, events = rng.normal(size=(300, 1)), rng.random(300), rng.integers(0, 2, 300).astype(float)
-
-    def error(rows, patients):
-        if timed:
-            return regression.hazards(x[rows], times[rows], events[rows], patients).errors[0]
-        return regression.odds(x[rows], events[rows], patients).errors[0]
-
-    thrice = np.repeat(np.arange(300), 3)
-    assert error(thrice, thrice) == pytest.approx(error(np.arange(300), None), rel=0.1)

@@ -127,3 +127,5 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     embedded: list[str] = field(default_factory=list)  # the columns that hold files
     labelled: dict[str, ValueLabels] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)  # what the file calls its columns in full
+    units: dict[str, str] = field(default_factory=dict)

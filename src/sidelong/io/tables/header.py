@@ -21,6 +21,7 @@ _SAMPLE_ROWS, _MAX_COMMENTS = 200, 5_000
 _COMMENT = ("#", "//", "!", "%", "*", "```")
 _NUMBER = re.compile(r"[-+<>]?[\d.,]*\d([eE][-+]?\d+)?")
 _NAMES_ROWS = re.compile(r"(?i:id$|^id|name|file|image|path|patient|subject|case|record|sample|n[or]\.?$|#)")
+_LONGEST_UNIT = 7
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _EDGE_ROWS, _MAX_SUBHEADERS, _MAX_FOOTNOTES = 100, 3, 20
 _ABSENT = re.compile(r"(?i)\W*$|#|(none|not .*)$")
@@ -187,16 +188,12 @@ def without_blanks(data: pa.Table, notes: list[str]) -> pa.Table:
     return data
 
 
-def without_margins(data: pa.Table, notes: list[str]) -> pa.Table:
+def without_margins(data: pa.Table, reading: Reading) -> pa.Table:
     """Drop what people write around the data in a file."""
-    for step in (
-        _without_comments,
-        _without_subheaders,
-        _without_legend,
-        _without_footnotes,
-        _without_totals,
-    ):
-        data = step(data, notes) if data.num_rows else data
+    data = _without_comments(data, reading.notes) if data.num_rows else data
+    data = _without_subheaders(data, reading) if data.num_rows else data
+    for step in (_without_legend, _without_footnotes, _without_totals):
+        data = step(data, reading.notes) if data.num_rows else data
     return data
 
 
@@ -215,7 +212,7 @@ def _without_comments(data: pa.Table, notes: list[str]) -> pa.Table:
     return data.filter(pc.invert(comment))
 
 
-def _without_subheaders(data: pa.Table, notes: list[str]) -> pa.Table:
+def _without_subheaders(data: pa.Table, reading: Reading) -> pa.Table:
     """Drop first rows of units, descriptions or codes: words above every column of numbers, and no data."""
     columns = [as_text(cells).to_pylist() for cells in data.slice(0, _EDGE_ROWS).columns]
     depth = next(
@@ -228,7 +225,13 @@ def _without_subheaders(data: pa.Table, notes: list[str]) -> pa.Table:
     )
     for row in range(depth):
         cells = listing((column[row] for column in columns if column[row]), 3)
-        notes.append(f"A row under the column names ({cells}) was taken for units or names and left out.")
+        reading.notes.append(f"A row under the column names ({cells}) was taken for units or names.")
+    if depth == 1:
+        said = {name: cell for name, (cell, *_) in zip(data.column_names, columns, strict=True) if cell}
+        if median_high(map(len, said.values())) > _LONGEST_UNIT:
+            reading.labels = said
+        else:
+            reading.units = {name: cell.strip("()[]") for name, cell in said.items() if cell not in "-–"}
     return data.slice(depth)
 
 

@@ -62,6 +62,7 @@ def read_statistical(raw: bytes, form: str, path: Path, reading: Reading) -> pa.
     except (library.ReadstatError, library.PyreadstatError, ValueError, OverflowError) as error:
         raise damaged from error
 
+    reading.labels = {name: label for name, label in about.column_names_to_labels.items() if label}
     columns = {}
     for name, cells in values.items():
         single = about.readstat_variable_types[name] == "float"

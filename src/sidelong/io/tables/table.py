@@ -46,6 +46,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)  # what to put right, such as a flag that did nothing
     embedded: tuple[str, ...] = ()  # columns of whole files; with any, no row is dropped
     labelled: dict[str, ValueLabels] = field(default_factory=dict)  # columns whose codes became words
+    labels: dict[str, str] = field(default_factory=dict)  # what the file calls its columns in full
+    units: dict[str, str] = field(default_factory=dict)
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its case and padding, and with `_` equal to a space."""
@@ -136,14 +138,13 @@ def read_table(source: Any, sheet: str | int | None = None) -> Table:
     data = _with_names(_with_first_row(data, reading.notes) if is_file else data, reading.notes)
     if not embedded:
         data = without_blanks(data, reading.notes)
-        data = without_margins(data, reading.notes) if is_file else data
+        data = without_margins(data, reading) if is_file else data
     if not data.num_rows:
         raise InputError(
             f"{reading.name} has no rows of data. It needs a row of column names, then the rows."
         )
-    return Table(
-        data, reading.name, reading.notes, _warnings(data, reading), tuple(embedded), reading.labelled
-    )
+    known = (tuple(embedded), reading.labelled, reading.labels, reading.units)
+    return Table(data, reading.name, reading.notes, _warnings(data, reading), *known)
 
 
 class Sheets:

@@ -1,6 +1,5 @@
 """The forest plot, the curves and a Bayesian network, at the size at which they print."""
 
-import math
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from statistics import mean
@@ -11,7 +10,8 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from sidelong.report.page import INK, MUTED, NEGATIVE, POSITIVE, Drawing, data_uri, figure, finished
 from sidelong.report.rules import paper
-from sidelong.results.rules_records import Estimate, Followed, Ratio, Ratios, Rule
+from sidelong.results.rules import RulesResult
+from sidelong.results.rules_records import Followed, Ratio, Rule
 from sidelong.wording import clipped
 
 # Okabe and Ito's colours, each with a dash of its own for print in grey.
@@ -24,15 +24,18 @@ STROKES = (
     ("#cc79a7", (3, 3)),
 )
 MAX_TERMS = 40
-_WIDEST = math.log(50)
+_WIDEST = 50
 _LINE = 0.17  # inches
 Arcs = Sequence[tuple[str, str]]
 
 _LAYER_INCHES, _NODE_INCHES, _LONGEST_NAME = 1.6, 0.45, 18
 
 
-def forest(ratios: Ratios) -> Drawing | None:
+def forest(result: RulesResult) -> Drawing | None:
     """Numbers are drawn over their interquartile range, so that their units do not decide the picture."""
+    ratios = result.ratios
+    assert ratios
+    is_ratio = ratios.kind != "mean difference"
     terms = [term for term in ratios.terms if term.crude.ratio is not None]
     clearest = sorted(terms, key=lambda term: term.crude.p_value or 0)[:MAX_TERMS]
     if not (terms := [term for term in terms if term in clearest]):
@@ -41,45 +44,44 @@ def forest(ratios: Ratios) -> Drawing | None:
     height = 0.75 + len(terms) * _LINE * (0.4 + len(models))
     with figure(7.0, height) as drawn:
         drawn.set_layout_engine("none")
-        axes = drawn.add_axes((0.4, 0.45 / height, 0.38, 1 - 0.75 / height), xscale="log")
+        axes = drawn.add_axes(
+            (0.4, 0.45 / height, 0.38, 1 - 0.75 / height), xscale="log" if is_ratio else "linear"
+        )
         beside = axes.get_yaxis_transform()
         for model, (name, colour, marker) in enumerate(models):
             found = [(at, term, (term.crude, term.adjusted)[model]) for at, term in enumerate(terms)]
             points = []
             for at, term, estimate in found:
                 y = at + 0.4 * (model - (len(models) - 1) / 2)
-                if estimate and (logs := _logs(term, estimate)) is not None:
-                    points.append([y, *np.exp(logs.clip(-_WIDEST, _WIDEST))])
-                    stated = paper.with_interval(estimate, term.spread or 1) if abs(logs).max() < 700 else ""
+                if estimate and (values := paper.for_rise(estimate, ratios, term.spread or 1)) is not None:
+                    points.append([y, *(values.clip(1 / _WIDEST, _WIDEST) if is_ratio else values)])
+                    stated = paper.with_interval(estimate, ratios, term.spread or 1)
                     axes.text(1.03, y, stated, transform=beside, va="center", size=8, color=INK)
             ys, middles, lows, highs = np.array(points).reshape(-1, 4).T
             axes.hlines(ys, lows, highs, color=colour, linewidth=1.2)
             axes.plot(middles, ys, marker, color=colour, markersize=4, label=name)
         for at, term in enumerate(terms):
-            axes.text(-0.03, at, _name(term), transform=beside, ha="right", va="center", size=8, color=INK)
-        axes.axvline(1, color=MUTED, linewidth=0.8)
+            axes.text(
+                -0.03, at, _name(term, result), transform=beside, ha="right", va="center", size=8, color=INK
+            )
+        axes.axvline(int(is_ratio), color=MUTED, linewidth=0.8)
         axes.set(
             ylim=(len(terms) - 0.4, -0.6), yticks=[], xlabel=f"{ratios.kind.capitalize()} (95% interval)"
         )
         axes.spines.left.set_visible(False)
-        low, high = axes.get_xlim()
-        axes.set_xlim(min(low, 0.45), max(high, 2.2))
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        if is_ratio:
+            low, high = axes.get_xlim()
+            axes.set_xlim(min(low, 0.45), max(high, 2.2))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8, borderaxespad=0)
         return finished(drawn)
 
 
-def _logs(term: Ratio, estimate: Estimate) -> np.ndarray | None:
-    if estimate.ratio is None or estimate.interval is None:
-        return None
-    return np.log([estimate.ratio, *estimate.interval]) * (term.spread or 1)
-
-
-def _name(term: Ratio) -> str:
-    how = f"for each {paper.figure(term.spread)} more" if term.level is None else paper.compared(term)
-    return f"{clipped(term.column, 20)}, {clipped(how, 26)}"
+def _name(term: Ratio, result: RulesResult) -> str:
+    how = paper.compared(term, result, term.spread or 1)
+    return f"{clipped(result.column(term.column).title, 20)}, {clipped(how, 26)}"
 
 
 def curves(rule: Rule, followed: Followed) -> Drawing:

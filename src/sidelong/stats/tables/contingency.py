@@ -190,13 +190,18 @@ def shown_span(cells: np.ndarray, sign: int, ranges: tuple[bool, bool]) -> tuple
 
 
 def between_quarters(cells: np.ndarray, by_risk: bool) -> float:
-    """The risk in the top quarter of the rows less that in the bottom one, by level or else by risk."""
+    """The risk in the top quarter of the rows less that in the bottom one, by level or else by risk.
+
+    Neither takes in the middle level unless that is its end, so a rare factor is set against its absence.
+    """
     cells = cells[cells[:, 1] > 0]
     if by_risk:
         cells = cells[np.argsort(cells[:, 0] / cells[:, 1])]
     events, rows = np.vstack([[0, 0], np.cumsum(cells, axis=0) / cells[:, 1].sum()]).T
-    low, all_but_high = np.interp([_COMPARED, 1 - _COMPARED], rows, events)
-    return float((events[-1] - all_but_high - low) / _COMPARED)
+    middle = int(np.searchsorted(rows, 0.5))
+    below, above = (min(share or 1, _COMPARED) for share in (rows[middle - 1], round(1 - rows[middle], 12)))
+    low, all_but_high = np.interp([below, 1 - above], rows, events)
+    return float((events[-1] - all_but_high) / above - low / below)
 
 
 def _start(risk: np.ndarray, n: np.ndarray, is_range: bool) -> int:

@@ -4,7 +4,6 @@ A table holds counts or probabilities, with an axis for each variable and the ta
 Degrees are signed: positive where the target's higher values become more likely.
 """
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -13,22 +12,6 @@ from scipy import special
 from sidelong.stats.tables.contingency import Z95
 
 LEAST_IN_QUADRANT = 10
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The paper's slacks (ε) and thresholds (T)."""
-
-    monotonic_slack: float = 0.003
-    synergy_slack: float = 0.02
-    monotonic_threshold: float = 0.005
-    synergy_threshold: float = 0.001
-
-    def slack(self, variables: int) -> float:
-        return self.monotonic_slack if variables == 1 else self.synergy_slack
-
-    def threshold(self, variables: int) -> float:
-        return self.monotonic_threshold if variables == 1 else self.synergy_threshold
 
 
 def exceedance(table: np.ndarray) -> np.ndarray:
@@ -122,6 +105,17 @@ def synergy_reversal(table: np.ndarray, sign: int, slack: float) -> float:
     return min(1.0, float(special.ndtr(-z.max())) * z.size) if z.size else 1.0
 
 
+def odds_synergy_test(events: np.ndarray, n: np.ndarray) -> tuple[int, float]:
+    """As `synergy_test`, beyond effects that multiply the odds."""
+    used = n.ravel() > 0
+    coefficients, covariance = firth(
+        np.column_stack(_design(*n.shape))[used], events.ravel()[used], n.ravel()[used]
+    )
+    return int(np.sign(coefficients[-1])), float(
+        special.chdtrc(1, coefficients[-1] ** 2 / covariance[-1, -1])
+    )
+
+
 def odds_interaction(events: np.ndarray, n: np.ndarray, cuts: tuple[int, int]) -> tuple[float, float, float]:
     """The ratio of odds ratios for both variables being high, with its 95% interval.
 
@@ -149,7 +143,7 @@ def _level_variance(above: np.ndarray) -> np.ndarray:
 
 
 def firth(design: np.ndarray, events: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients and their covariance."""
+    """Logistic regression with Firth's penalty, which neither SciPy nor statsmodels has."""
     coefficients = np.zeros(design.shape[1])
     for _ in range(100):
         risk = special.expit(design @ coefficients)

@@ -1,121 +1,170 @@
-"""Odds ratios and hazard ratios by statsmodels, made safe against separation and terms that repeat others."""
+"""Fitting a likelihood, with errors that allow for patients or for a survey's design."""
 
-import warnings
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg, special, stats
 
-from sidelong.stats.tables.quake import firth
+from sidelong.stats.tables.likelihoods import Cox, Likelihood, Linear, blocks, gram
 
-_RUNAWAY = 25  # the standard error, over a term's spread, of a coefficient that is heading for infinity
-_DRAFT_TIMES, _MANY_TIMES = 20, 100
+_MANY_ROWS, _DRAFT = 100_000, slice(None, None, 20)  # so many rows start from a fit to a few of them
+_MANY_PATIENTS = 100  # past which their number is not counted as degrees of freedom
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the rows were drawn. With nothing given they are independent."""
+
+    weights: np.ndarray | None = None
+    units: np.ndarray | None = None  # each row's patient or sampling unit, from 0
+    strata: np.ndarray | None = (
+        None  # each unit's, in a survey. It keeps the units that have lost their rows.
+    )
+
+    def take(self, rows: np.ndarray) -> "Sampling":
+        weights, units = (None if each is None else each[rows] for each in (self.weights, self.units))
+        return replace(self, weights=weights, units=units)
+
+    @property
+    def freedom(self) -> float:
+        if self.units is None:
+            return np.inf
+        used = np.flatnonzero(np.bincount(self.units))
+        if self.strata is None:
+            return np.inf if len(used) > _MANY_PATIENTS else max(len(used) - 1, 1)
+        return max(len(used) - len(np.unique(self.strata[used])), 1)
+
+    def variance(self, scores: Iterable[np.ndarray], shape: tuple[int, int]) -> np.ndarray:
+        """Of the scores' totals. A unit that is alone in its stratum is set against zero."""
+        count = shape[0] if self.units is None else self.units.max() + 1
+        totals = np.empty(
+            (count if self.strata is None else len(self.strata), shape[1]), np.float32, order="F"
+        )
+        sizes = np.ones(1) if self.strata is None else np.bincount(self.strata)[self.strata]
+        for at, own in enumerate(scores):
+            own = own if self.units is None else np.bincount(self.units, own, len(totals))
+            if self.strata is not None:
+                own = own - np.bincount(self.strata, own)[self.strata] / sizes * (sizes > 1)
+            totals[:, at] = own
+        return gram(totals, np.broadcast_to(sizes / np.maximum(sizes - 1, 1), len(totals)))
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Logs of ratios. A term that repeats earlier ones has NaN, and one with no finite ratio has inf."""
+    """The terms' coefficients, and then the intercepts. A Cox model's is its log hazard by the horizon."""
 
-    logs: np.ndarray
-    errors: np.ndarray
-    penalised: bool = False
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    plain: np.ndarray  # the covariance if the model is right and the rows are independent
+    hidden: np.ndarray  # columns that span the directions which the data say nothing about
+    freedom: float
+    penalised: np.ndarray  # which coefficients would have run to infinity
 
+    def estimable(self, contrasts: np.ndarray) -> np.ndarray:
+        size = np.linalg.norm(contrasts, axis=-1)
+        return (size > 0) & (np.linalg.norm(contrasts @ self.hidden, axis=-1) <= 1e-4 * size)
 
-def odds(terms: np.ndarray, events: np.ndarray, patients: np.ndarray | None) -> Fit:
-    from statsmodels.discrete.discrete_model import Logit
+    def error(self, contrasts: np.ndarray, cautious: bool = False) -> np.ndarray:
+        """Robust errors are too small where a level has few rows, so `cautious` takes the larger."""
+        variances = [((contrasts @ each) * contrasts).sum(axis=-1) for each in (self.covariance, self.plain)]
+        cautious = cautious or bool(self.penalised[np.atleast_2d(contrasts).any(axis=0)].any())
+        return np.sqrt(np.maximum(np.maximum(*variances) if cautious else variances[0], 1e-300))
 
-    scaled, scales = _standardised(terms)
-    design = np.column_stack([scaled, np.ones(len(scaled))])
-    with warnings.catch_warnings(action="ignore"):  # of separation, which is dealt with here
-        try:
-            fitted = Logit(events, design, check_rank=False).fit(disp=False, maxiter=25)
-            logs, covariance = fitted.params, fitted.cov_params()
-            separated = not (fitted.mle_retvals["converged"] and np.all(fitted.bse < _RUNAWAY))
-        except np.linalg.LinAlgError:
-            separated = True
-    if separated:
-        logs, covariance = firth(design, events, np.ones(len(events)))
-    variances = np.diag(covariance)
-    if patients is not None:
-        robust = _by_patient(Logit(events, design, check_rank=False).score_obs(logs) @ covariance, patients)
-        variances = np.maximum(robust, variances) if separated else robust
-    return _in_units(logs[:-1], variances[:-1], scales, separated)
+    @property
+    def z95(self) -> float:
+        return float(special.stdtrit(self.freedom, 0.975))
 
-
-def hazards(terms: np.ndarray, times: np.ndarray, events: np.ndarray, patients: np.ndarray | None) -> Fit:
-    """Cox's model, with Efron's treatment of ties."""
-    from statsmodels.duration.hazard_regression import PHReg
-
-    scaled, scales = _standardised(terms)
-    logs = np.zeros(scaled.shape[1])
-    with warnings.catch_warnings(action="ignore"):
-        # statsmodels loops over the event times, so most of the way is gone with few of them.
-        drafts = [coarsened(times, events, _DRAFT_TIMES)] * (len(np.unique(times[events > 0])) > _MANY_TIMES)
-        for ranks in (*drafts, times):
-            model = PHReg(ranks + 1, scaled, status=events, ties="efron")
-            for _ in range(30):
-                covariance = np.linalg.inv(1e-9 * np.eye(len(logs)) - model.hessian(logs))
-                step = covariance @ model.score(logs)
-                logs = logs + step / max(1, np.abs(step).max())
-                if not np.abs(step / np.sqrt(np.diag(covariance))).max() > 1e-2:
-                    break
-                if ranks is not times and np.abs(step).max() < 0.01:
-                    break
-    variances = np.diag(covariance)
-    runaway = ~((np.abs(step) < 0.02) & (variances < _RUNAWAY**2))
-    if patients is not None:
-        variances = _by_patient(_score_residuals(scaled, times, events, logs) @ covariance, patients)
-    return _in_units(np.where(runaway, np.inf, logs), variances, scales, False)
+    def p_value(
+        self, contrasts: np.ndarray, cautious: bool = True, values: np.ndarray | None = None
+    ) -> float:
+        """Wald's test that the contrasts are all zero, or that the `values` are, whose gradients they are."""
+        contrasts = np.atleast_2d(contrasts)
+        values = contrasts @ self.coefficients if values is None else values
+        found = []
+        for covariance in (self.covariance, self.plain)[: 1 + cautious]:
+            inverse, rank = linalg.pinvh(contrasts @ covariance @ contrasts.T, rtol=1e-10, return_rank=True)
+            found.append(wald(values @ inverse @ values, rank, self.freedom))
+        return max(found)
 
 
-def coarsened(times: np.ndarray, events: np.ndarray, most: int) -> np.ndarray:
-    """Times as the numbers of at most `most` periods, which hold equally many events."""
-    edges = np.unique(np.quantile(times[events > 0], np.arange(1, most + 1) / most, method="inverted_cdf"))
-    happened = np.sort(times[events > 0])
-    middles = happened[np.searchsorted(happened, edges, "right") - 1 - _halves(happened, edges)]
-    return np.where(events > 0, np.searchsorted(edges, times) + 1, np.searchsorted(middles, times, "right"))
+def wald(statistic: float, rank: int, freedom: float) -> float:
+    if not 0 < rank <= freedom:
+        return 1.0
+    if np.isinf(freedom):
+        return float(special.chdtrc(rank, max(statistic, 0)))
+    return float(stats.f.sf(statistic * (freedom - rank + 1) / freedom / rank, rank, freedom - rank + 1))
 
 
-def _halves(happened: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    return np.diff(np.searchsorted(happened, edges, "right"), prepend=0) // 2
+def fit(design: np.ndarray, likelihood: Likelihood, sampling: Sampling) -> Fit:
+    """Terms should be on the scale of 0 and 1, or of a standard deviation. `likelihood` is left at the fit.
+
+    A coefficient that would run to infinity, as for a level with no events, gets the log-F(1, 1) prior of
+    Greenland and Mansournia (2015). The others get none.
+    """
+    coefficients, inverse, hidden, penalised = _estimated(design, likelihood)
+    rows, terms = design.shape
+    scores: Iterable[np.ndarray] = likelihood.scores(design)
+    plain, freedom, inflation = inverse, sampling.freedom, 1.0
+    if isinstance(likelihood, Cox):
+        baseline, gradient, influence, variance = likelihood.baseline(design)
+        coefficients, penalised = np.append(coefficients, baseline), np.append(penalised, False)
+        follows = np.block([[np.eye(terms), np.zeros((terms, 1))], [gradient, 1]])
+        plain = follows @ linalg.block_diag(inverse, variance) @ follows.T
+        inverse, hidden = follows @ linalg.block_diag(inverse, 1), follows[:, :-1] @ hidden
+        scores = (each for part in (scores, [influence]) for each in part)
+    if isinstance(likelihood, Linear):
+        left = max(rows - len(coefficients) + hidden.shape[1], 1)
+        plain = inverse * (likelihood.residuals @ likelihood.errors) / left
+        freedom, inflation = min(freedom, left), rows / left if sampling.strata is None else 1
+    covariance = plain
+    if isinstance(likelihood, Linear) or sampling.units is not None:
+        covariance = inflation * inverse @ sampling.variance(scores, (rows, len(coefficients))) @ inverse.T
+    return Fit(coefficients, covariance, plain, hidden, freedom, penalised)
 
 
-def _standardised(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The terms that add something to those before them, and each term's scale, or NaN."""
-    scales = np.where(np.ptp(terms, axis=0) > 0, terms.std(axis=0), np.inf)
-    scaled = (terms - terms.mean(axis=0)) / scales
-    left = scaled.T @ scaled / len(scaled)
-    for at in range(len(scales)):
-        if left[at, at] < 1e-9:
-            scales[at] = np.nan
-        else:
-            left = left - np.outer(left[at], left[at]) / left[at, at]
-    return scaled[:, ~np.isnan(scales)], scales
+def _estimated(design: np.ndarray, likelihood: Likelihood) -> tuple[np.ndarray, ...]:
+    start = np.append(np.zeros(design.shape[1]), likelihood.intercepts())
+    if len(design) > _MANY_ROWS and len(np.unique(likelihood.outcome[_DRAFT])) > 1:
+        draft = _estimated(design[_DRAFT], likelihood.take(_DRAFT))[0]
+        start = draft if len(draft) == len(start) else start
+    penalised, is_term = np.zeros(len(start), bool), np.arange(len(start)) < design.shape[1]
+    for _ in range(3):
+        coefficients, inverse, hidden, runaway = _newton(design, likelihood, start, penalised)
+        if not runaway.any():
+            break
+        penalised = is_term & (runaway | penalised.any())
+    return coefficients, inverse, hidden, penalised
 
 
-def _in_units(logs: np.ndarray, variances: np.ndarray, scales: np.ndarray, penalised: bool) -> Fit:
-    both = np.full((2, len(scales)), np.nan)
-    both[:, ~np.isnan(scales)] = logs, np.sqrt(np.abs(variances))
-    return Fit(both[0] / scales, both[1] / scales, penalised)
+def _newton(
+    design: np.ndarray, likelihood: Likelihood, start: np.ndarray, penalised: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The coefficients, the inverse of their information, its null space, and which of them run away."""
+    terms, close = design.shape[1], 5e-3 if len(design) > _MANY_ROWS else 1e-6
 
+    def height(at: np.ndarray) -> float:
+        linear = np.concatenate([block @ at[:terms] for _, block in blocks(design)])
+        return likelihood.move(linear, at[terms:]) + penalised @ (at / 2 - np.logaddexp(0, at))
 
-def _by_patient(influences: np.ndarray, patients: np.ndarray) -> np.ndarray:
-    """The diagonal of the sandwich variance."""
-    return np.array([(np.bincount(patients, column) ** 2).sum() for column in influences.T])
-
-
-def _score_residuals(
-    terms: np.ndarray, times: np.ndarray, events: np.ndarray, logs: np.ndarray
-) -> np.ndarray:
-    """Lin and Wei's. Those of statsmodels take time that grows with the square of the rows."""
-    at = np.unique(times, return_inverse=True)[1]
-    linear = terms @ logs
-    risk = np.exp(np.maximum(linear - linear.max(), -300))
-
-    def among_at_risk(values: np.ndarray) -> np.ndarray:
-        return np.cumsum(np.bincount(at, values)[::-1])[::-1]
-
-    total = among_at_risk(risk)
-    means = np.column_stack([among_at_risk(risk * term) for term in terms.T]) / total[:, None]
-    hazard = (np.bincount(at, events) / total)[:, None]
-    expected = terms * np.cumsum(hazard, axis=0)[at] - np.cumsum(hazard * means, axis=0)[at]
-    return events[:, None] * (terms - means[at]) - risk[:, None] * expected
+    at, level, seen, hidden = start, height(start), None, np.empty(0)
+    for turn in range(50):
+        prior, information = special.expit(at), likelihood.information(design)
+        if seen is None:
+            sizes, axes = np.linalg.eigh(information)
+            known = sizes > 1e-10 * max(sizes.max(initial=0), 1)
+            seen, hidden = axes[:, known], axes[:, ~known]
+        information += np.diag(penalised * prior * (1 - prior))
+        inverse = seen @ np.linalg.pinv(seen.T @ information @ seen, 1e-14, hermitian=True) @ seen.T
+        score = likelihood.score(design) + penalised * (0.5 - prior)
+        step = inverse @ score
+        if turn and (np.abs(step).max(initial=0) < close or isinstance(likelihood, Linear)):
+            return at + step, inverse, hidden, np.zeros(len(at), bool)
+        if turn > 5 and step @ score < 1e-4 and np.abs(step).max() > 0.1:  # far to go, and nothing to gain
+            break
+        for _ in range(30):  # a skewed term can make a full step overshoot
+            if (reached := height(at + step)) >= level - 1e-9 * abs(level):
+                break
+            step /= 2
+        at, level = at + step, reached
+    return at, inverse, hidden, np.abs(step) > 0.01

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from sidelong.stats.tables.contingency import Z95, wilson
 
@@ -102,29 +101,6 @@ class Life:
         enough = (followed > 1 - 1e-9) | (followed * self.size >= _LEAST_FOLLOWED)
         worth = self._worth(pooled) * (enough & (still_open <= _MOST_OPEN))
         return np.stack([worth * (1 - risk), worth * risk], axis=-1)
-
-    def pseudo_values(self) -> np.ndarray:
-        """For each place in one group's table, an outcome whose mean is the last risk (Andersen, 2003)."""
-        to_come = self._to_come
-        spared = to_come[0] + np.append(0, np.cumsum(np.diff(to_come) / self._followed))
-        ended = spared[:-1, None] + ([1, 0] - to_come[:-1, None]) / self._followed[:, None]
-        return np.column_stack([spared, np.vstack([[0, 0], ended])]).ravel()
-
-    def crossing(self, scores: np.ndarray) -> tuple[int, float]:
-        """The step at which hazards most clearly change places along the groups' scores, and its p-value.
-
-        That is the weaker of two one-sided log-rank tests that disagree, one before the step and one after.
-        """
-        events, shares = self.counts[:, 1:, EVENT], _ratio(self.at_risk, self.at_risk.sum(axis=0))
-        total, mean = events.sum(axis=0), scores @ shares
-        excess = np.cumsum(scores @ events - total * mean)
-        variance = np.cumsum(total * (scores**2 @ shares - mean**2).clip(0))
-        cuts = np.searchsorted(variance, variance[-1] * np.linspace(0.1, 0.9, 9))
-        early = _ratio(excess[cuts], np.sqrt(variance[cuts]))
-        late = _ratio(excess[-1] - excess[cuts], np.sqrt(variance[-1] - variance[cuts]))
-        weaker = np.minimum(abs(early), abs(late)) * (early * late < 0)
-        clearest = np.argmax(abs(early - late) * (weaker >= min(weaker.max(), 3)))
-        return int(cuts[clearest]), float(special.ndtr(-weaker.max()))
 
     @cached_property
     def _left(self) -> np.ndarray:

@@ -20,17 +20,9 @@ def table():
 def test_the_page_holds_every_part(table):
     page = rules_page(sidelong.rules(table, "y", adjust=True, expect={"b": "-"})).html
     assert (page.count('class="risks"'), page.count('class="heat"')) == (3, 1)
-    for text in (
-        "associations, not causes",
-        "--time",
-        "Table 1",
-        "Odds ratios",
-        "Contradicts",
-        "not monotone",
-        "Odds scale",
-    ):
-        assert text in page
-    assert "<td>idle</td><td>could be chance</td>" in page
+    assert page.count('class="tile ') == 3
+    for part in ("synergy", "expected", "table-one", "ratios", "rejected", "columns", "publish"):
+        assert f'id="{part}"' in page
 
 
 def test_a_network_is_drawn_and_names_stay_text(table):
@@ -41,7 +33,11 @@ def test_a_network_is_drawn_and_names_stay_text(table):
     assert all(address.startswith(("#", "data:")) for address in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
-def test_finding_nothing_is_not_called_proof(table):
-    page = rules_page(sidelong.rules({name: table[name] for name in ("idle", "y")}, "y")).html
-    assert "No rule for y" in page
-    assert "does not show that there is none" in page
+def test_a_table_with_forty_rules_opens_ten_and_few_words():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(40, 4_000))
+    table = {f"x{at}": column for at, column in enumerate(columns)} | {"y": columns.sum(axis=0) > 0}
+    result = sidelong.rules(table, "y")
+    page = re.sub(r"(?s)<(style|script)>.*?</\1>|</summary>.*?</details>", " ", result._page)
+    assert len(result.rules) >= 40 and page.count('class="tile ') == page.count('class="sketch"') == 10
+    assert len(re.sub("<[^>]*>", " ", page).split()) < 1_000
