@@ -76,7 +76,8 @@ def named(given: Any, column: Callable[[str], str]) -> list[str]:
 
 def read_choices(column: Callable[[str], str], options: RulesOptions) -> Choices:
     """Resolve the options about columns, with `column` to look names up."""
-    order, bins, missing = options.order, options.bins, options.missing
+    order, missing = options.order, options.missing
+    bins: Any = options.bins
     if options.reference is not None and not isinstance(options.reference, Mapping):
         raise InputError("reference must map each column to a level, as in {'race': 'White'}.")
     if order is not None and not isinstance(order, Mapping):

@@ -181,7 +181,8 @@ def _with_outcome(
     table: Table, name: str, options: RulesOptions, choices: Choices, mark: str | None
 ) -> Cohort:
     """The rows whose outcome is known, with their follow-up and their place in a survey."""
-    roles, notes, warnings, follow_up = _roles(table, name, options), list(table.notes), [], None
+    roles, notes, follow_up = _roles(table, name, options), list(table.notes), None
+    warnings: list[str] = []
     if options.time:
         named = tuple(column for column, role in roles.items() if role == "time")
         times = np.fmax.reduce([following.read_times(table, column, choices, mark) for column in named])
@@ -260,7 +261,9 @@ def _by_patient(
         cohort.roles[owner] = "group"
         cohort.notes.append(f"{owner} was taken to name the patients, who have several rows. See --group.")
     if cohort.survey and patients is not None and not group:
-        strata = cohort.survey.strata[cohort.survey.units][first_rows(patients, cohort.row_numbers)]  # type: ignore[index]
+        strata = np.asarray(cohort.survey.strata)[cohort.survey.units][
+            first_rows(patients, cohort.row_numbers)
+        ]
         cohort = replace(cohort, survey=replace(cohort.survey, units=patients, strata=strata))
     cohort = replace(cohort, patients=patients, guessed_patients=bool(owner and not group))
     if follow_up and start:

@@ -77,7 +77,7 @@ def from_cohort(cohort: Cohort, choices: Choices, options: RulesOptions, known: 
     leaking = {leak.column for leak in leaks if leak.taints}
     rules = [_with_caveats(rule, leaking, estimates) for rule in rules]
     rules = _with_likes(rules, candidates) if options.is_tested else rules
-    design = (cohort.column_of(role) for role in ("weights", "strata", "group"))
+    weights, strata, units = map(cohort.column_of, ("weights", "strata", "group"))
     return replace(
         result,
         rules=tuple(rule for rule in rules if rule.direction),
@@ -92,8 +92,8 @@ def from_cohort(cohort: Cohort, choices: Choices, options: RulesOptions, known: 
         table_one=table_one(cohort),
         ratios=estimates,
         exposure=options.exposure and cohort.table.column(options.exposure),
-        by=by and by.name,
-        survey=cohort.survey and Survey(next(design), next(design), next(design), int(cohort.survey.freedom)),
+        by=by.name if by else None,
+        survey=Survey(weights, strata, units, int(cohort.survey.freedom)) if cohort.survey else None,
     )
 
 

@@ -233,7 +233,8 @@ class Models:
         if not (likelihood.outcome.any() if self.cohort.follow_up else np.ptp(likelihood.outcome)):
             return None
         fit = regression.fit(design, likelihood, sampling)
-        link, intercept, drift = _linear if self.scale else _logistic, ends[-1], None
+        link: Link = _linear if self.scale else _logistic
+        intercept, drift = ends[-1], None
         if isinstance(likelihood, likelihoods.Ordinal):
             intercept += (
                 int(np.clip(np.searchsorted(likelihood.grades, self._cut), 1, len(likelihood.grades) - 1)) - 1
@@ -246,16 +247,19 @@ class Models:
             some = np.random.default_rng(0).choice(len(rows), _BACKGROUND, replace=False)
         events = 0 if self.scale else int((likelihood.outcome >= self._cut).sum())
         return Model(
-            *(
-                fit,
-                terms,
-                places,
-                used,
-                events,
-                self.information(rows),
-            ),
-            *(likelihood.residuals.astype(np.float32), likelihood.curvature.astype(np.float32)),
-            *(design[some], weights[some] / weights[some].sum(), intercept, link, drift),
+            fit=fit,
+            terms=terms,
+            places=places,
+            rows=used,
+            events=events,
+            information=self.information(rows),
+            residuals=likelihood.residuals.astype(np.float32),
+            curvature=likelihood.curvature.astype(np.float32),
+            background=design[some],
+            shares=weights[some] / weights[some].sum(),
+            intercept=intercept,
+            link=link,
+            drift=drift,
         )
 
     def _likelihood(

@@ -32,10 +32,12 @@ def ratios(crude: Models, adjusted: Models | None, first: Sequence[str]) -> Rati
         held, proportional = _estimates(adjusted, variable) if adjusted else (None, proportional)
         reference, others = _compared(variable)
         names = [None] if reference is None else [variable.levels[level] for level in others]
-        against = (None, _typical_rise(variable)) if reference is None else (variable.levels[reference], None)
+        against, rise = (
+            (None, _typical_rise(variable)) if reference is None else (variable.levels[reference], None)
+        )
         by_column.append(
             [
-                Ratio(variable.name, name, *against, alone[at], held[at] if held else None, proportional)
+                Ratio(variable.name, name, against, rise, alone[at], held[at] if held else None, proportional)
                 for at, name in enumerate(names)
             ]
         )
@@ -163,11 +165,12 @@ def _described(variable: Variable, members: list[np.ndarray], weights: np.ndarra
     numbers = variable.numbers
     if numbers is not None and not variable.at_cuts and not 0 < len(variable.amounts) <= _FEW_NUMBERS:
         return _of_numbers(variable.name, numbers, members, weights)
+    everyone = np.arange(len(variable.codes))
     counted, weighed = (
         np.array(
             [
                 np.bincount(variable.codes[rows] + 1, None if each is None else each[rows], variable.size + 1)
-                for rows in (slice(None), *members)
+                for rows in (everyone, *members)
             ]
         )
         for each in (None, weights)
@@ -191,9 +194,10 @@ def _described(variable: Variable, members: list[np.ndarray], weights: np.ndarra
 def _of_numbers(
     name: str, numbers: np.ndarray, members: list[np.ndarray], weights: np.ndarray | None
 ) -> Described:
-    groups = [numbers[rows] for rows in (slice(None), *members)]
+    everyone = np.arange(len(numbers))
+    groups = [numbers[rows] for rows in (everyone, *members)]
     spreads = tuple(
-        _spread(numbers[rows], None if weights is None else weights[rows]) for rows in (slice(None), *members)
+        _spread(numbers[rows], None if weights is None else weights[rows]) for rows in (everyone, *members)
     )
     moments = [(spread.mean, spread.sd) for spread in spreads[1:] if spread and spread.sd is not None]
     differences = [

@@ -97,7 +97,8 @@ class Predictor:
         return replace(
             rule,
             caveat=f"The model breaks a {way} rule for {breaks.share:.1%} of {breaks.rows:,} rows, "
-            f"typically by {size}{'' if self._scale else ' points'} between {breaks.where[0]} and {breaks.where[1]}.",
+            f"typically by {size}{'' if self._scale else ' points'} "
+            f"between {breaks.where[0]} and {breaks.where[1]}.",
         )
 
     def _swept(self, candidate: Candidate, expected: str | None) -> Candidate:

@@ -217,7 +217,7 @@ class Cox(Likelihood):
     def baseline(self, design: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, float]:
         """The log hazard by the horizon, its gradient, each row's influence on it, and its variance."""
         early = self.times <= self.horizon
-        total = max(self._hazard[0] @ early, 1e-300)
+        total = max(float(self._hazard[0] @ early), 1e-300)
         everyone, dead = self._term_sums(design)
         whole, mixed = (each * early / total for each in self._squared[:2])
         influence = -self._exposure(whole, mixed)
