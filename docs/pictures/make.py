@@ -22,8 +22,7 @@ PICTURES = {
     "tutorial-verdict": ("audit", ".headline", ".headline + *"),
     "tutorial-cue": ("audit", "#a1", "#a1"),
     "tutorial-adjusted": ("adjusted", ".headline", ".headline + *"),
-    "cohort-rule": ("cohort", ".card >> nth=0", ".card >> nth=0"),
-    "cohort-forest": ("cohort", "#ratios ~ figure", "#ratios ~ figure"),
+    "cohort-rule": ("cohort", ".headline", ".tiles"),
 }
 
 
