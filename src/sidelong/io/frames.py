@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits, series
-from sidelong.io.formats.arrays import BundledHeader, BundledSample
+from sidelong.io.formats.arrays import ArraySample
 from sidelong.io.formats.dicom.images import DicomHeader
 from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.raster import RasterSample
 from sidelong.io.formats.slide import SlideSample
 from sidelong.io.formats.tiff import LARGE, TiffHeader, TiffSample
+from sidelong.io.formats.video import VideoSample
 from sidelong.io.formats.volumes.slices import VolumeHeader, VolumeSample
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Item, Listing, Log, Scale
@@ -47,7 +48,8 @@ def expand(listing: Listing, options: ReadOptions, scale: Scale, log: Log, *, is
     items = _sampled_series(items, options.slices, log)
     if stacks := {item.entry.name for item in items if item.header.frames > options.slices}:
         log.note(
-            f"{options.slices} evenly spaced slices were taken from each of {count(len(stacks), 'file')}."
+            f"{options.slices} evenly spaced slices or frames were taken from each of "
+            f"{count(len(stacks), 'file')}."
         )
     for remark in dict.fromkeys(item.header.remark for item in items if item.header.remark):
         log.note(remark)
@@ -81,8 +83,12 @@ def _pictures(entry: Entry, header: Header, most: int) -> list[Item]:
     sample: FileSample = RasterSample(name=entry.name, path=entry.path)
     if isinstance(header, TiffHeader):
         sample = TiffSample(name=entry.name, path=entry.path, channels=header.channels)
-    elif isinstance(header, BundledHeader):
-        sample = BundledSample(name=entry.name, path=entry.path)
+    elif header.format == "Array":
+        sample = ArraySample(name=entry.name, path=entry.path)
+    elif header.format == "Video":  # its frames follow in time, so they have no position in the body
+        taken = tuple(spread(header.frames, most))
+        sample = VideoSample(name=entry.name, path=entry.path, taken=taken)
+        return [Item(entry, header, replace(sample, frame=frame)) for frame in taken]
     if header.frames == 1:
         return [Item(entry, header, sample)]
     return [

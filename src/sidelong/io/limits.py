@@ -12,6 +12,7 @@ NESTING = 32  # folders within folders
 ANNOTATION_BYTES = 500_000_000  # in one annotation file
 VOLUME_BYTES = 2_000_000_000  # in a compressed NRRD or MetaImage file, once inflated
 BUNDLE_BYTES = 2_000_000_000  # inflated from one .npz or IDX file, or one group of rows in Parquet
+MEMBER_BYTES = 500_000_000  # in one file of a zip or tar archive, which is read whole
 SIDECAR_BYTES = 10_000_000  # in a JSON file that describes one image
 CHANNELS = 256  # of a mask or a fluorescence image
 INFLATED_BYTES = 500_000_000  # in a deflated DICOM file, which cannot be read in parts

@@ -1,12 +1,12 @@
 """Finding the samples that a row of someone's table means."""
 
-import os
 import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
 from sidelong.io.dataset import Dataset
 from sidelong.io.formats.detect import stem
+from sidelong.io.formats.files import is_file
 from sidelong.io.tables.numbers import number
 from sidelong.io.tables.table import Table
 
@@ -59,7 +59,7 @@ class Index:
     def left_out(self, name: str) -> bool:
         """Is it a file that was skipped, filtered out, or in neither class?"""
         path = self._root / name.replace("\\", "/")
-        return _endings(name)[0] in self._skipped or os.path.isfile(path)  # noqa: PTH113 (never raises)
+        return _endings(name)[0] in self._skipped or is_file(path)
 
 
 def _endings(name: str) -> list[str]:

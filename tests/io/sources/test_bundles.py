@@ -1,13 +1,16 @@
 import gzip
+import io
 import pickle
 import struct
 import zipfile
 
+import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import tifffile
 from miniatures import png
 from saving import load, picture, rasters, region, scan, shades, table
 
@@ -72,6 +75,57 @@ def test_parquet_gives_its_pictures_and_masks_and_skips_a_damaged_one(tmp_path, 
     assert pickle.loads(pickle.dumps(dataset.samples)) == dataset.samples
     with pytest.raises(InputError, match="Save it as Parquet"):
         load(frame)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_cell_of_parquet_may_hold_tiff(tmp_path, dtype):
+    def tiff(pixels):
+        tifffile.imwrite(file := io.BytesIO(), pixels.astype(dtype))
+        return {"bytes": file.getvalue(), "path": "x.tif"}
+
+    pd.DataFrame({"image": map(tiff, SCANS), "mask": map(tiff, MASKS), "label": LABELS}).to_parquet(
+        tmp_path / "d.parquet"
+    )
+    dataset = load(tmp_path)
+    assert np.array_equal([each.values()[..., 0] for each in dataset.samples], SCANS)
+    assert np.array_equal(rasters(dataset), MASKS)
+
+
+@pytest.mark.parametrize("ending", ["", ".gz"])
+def test_patchcamelyon_as_it_is_shipped(tmp_path, ending):
+    def save(split, word, values):
+        with h5py.File(content := io.BytesIO(), "w") as file:
+            file[word] = values
+        packed = gzip.compress(content.getvalue()) if ending else content.getvalue()
+        (path := tmp_path / f"camelyonpatch_level_2_split_{split}_{word}.h5{ending}").write_bytes(packed)
+        return path
+
+    for split in ("test", "train"):
+        pictures = save(split, "x", COLOUR)
+        save(split, "y", LABELS.astype(np.uint8).reshape(-1, 1, 1, 1))
+        rows = [(n, 0, 0, True, f"{split}_{n // 2}") for n in range(4)]
+        table(
+            tmp_path / f"camelyonpatch_level_2_split_{split}_meta.csv",
+            ",coord_y,coord_x,tumor_patch,wsi",
+            *rows,
+        )
+    save("train", "mask", MASKS[..., None])
+    dataset = load(tmp_path)
+    assert np.array_equal(pixels(dataset), [*COLOUR, *COLOUR]) and dataset.labels == list("01010101")
+    assert dataset.splits == ["test"] * 4 + ["train"] * 4 and dataset.groups[1:3] == ["test_0", "test_1"]
+    assert not any(dataset.lesions) and np.array_equal(rasters(load(pictures)), MASKS)
+    assert len({sample.fingerprint() for sample in dataset.samples}) == 4
+    save("test", "y", LABELS[:3])
+    with pytest.raises(InputError, match="another number of rows"):
+        load(tmp_path)
+
+
+def test_one_hdf5_file_may_hold_everything_in_groups(tmp_path):
+    with h5py.File(tmp_path / "d.hdf5", "w") as file:
+        file.create_dataset("train/images", data=SCANS, compression="gzip")
+        file["train/labels"] = ["well", "ill"] * 2
+    dataset = load(tmp_path / "d.hdf5")
+    assert np.array_equal(pixels(dataset)[..., 0], SCANS) and dataset.labels == ["well", "ill"] * 2
 
 
 def test_a_manifest_may_name_pictures_within_a_bundle(tmp_path):

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 from saving import annotate, load, made, one, table, tree
 
@@ -46,7 +44,7 @@ def test_boxes_in_a_table_are_named_but_not_used_unasked(root):
         ("x.ndpa", "GeoJSON"),
         ("x.roi", "Create Mask"),
         ("x.MNC", "NIfTI"),
-        ("x.mov", "PNG"),
+        ("x.heic", "PNG"),
     ],
 )
 def test_a_known_format_that_is_not_read_is_named_with_its_export(root, name, export):
@@ -86,9 +84,3 @@ def test_a_manifests_unused_masks_are_named(tmp_path):
     assert "'Mask_file'" in load(table(tmp_path / "m.csv", "image,label,Mask_file", *rows)).warnings[0]
     bare = load(table(tmp_path / "m.csv", "image,label", *(row[:2] for row in rows)))
     assert any("--mask" in note and "masks was not used" in note for note in bare.notes)
-
-
-def test_a_zipped_dataset_is_to_be_unpacked(tmp_path):
-    table(tree(tmp_path / "data", "1.png") / "m.csv", "image,label", ("1.png", 1))
-    with pytest.raises(InputError, match="Unpack it"):
-        load(shutil.make_archive(str(tmp_path / "data"), "zip", tmp_path / "data"))

@@ -1,8 +1,8 @@
 """Writing one edited image in its file's own units and format, and its masks with their own values."""
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from sidelong.edits import Canvas
 from sidelong.edits.canvas import cut
 from sidelong.edits.pixels import resized
 from sidelong.features.held import digest
-from sidelong.io.formats import raster, tiff
+from sidelong.io.formats import files, raster, tiff
 from sidelong.io.formats.decoding import reading, remembered
 from sidelong.io.formats.detect import kind_of
 from sidelong.io.formats.dicom.datasets import of_frame, plane_of, read_frame
@@ -63,9 +63,13 @@ def write_masks(stem: Path, sample: Sample, lesion: Lesion, canvas: Canvas) -> l
         return stem.with_name(stem.name + (f"~{len(paths) + 1}" if paths else "") + suffix)
 
     for part in _parts(lesion):
-        if isinstance(part, MaskFile) and part.path.is_file() and kind_of(part.path) in ("raster", "tiff"):
+        if (
+            isinstance(part, MaskFile)
+            and files.is_file(part.path)
+            and kind_of(part.path) in ("raster", "tiff")
+        ):
             if not canvas.moved and part.turn == 1 and part.frame is None and sample.region is None:
-                paths.append(Path(shutil.copyfile(part.path, named(part.path.suffix))))
+                paths.append(_copied(part.path, named(part.path.suffix)))
                 continue
             if not part.class_pages and part.path.suffix.lower() not in (".jpg", ".jpeg"):
                 paths.append(_write_moved(named(), part, canvas))
@@ -96,6 +100,11 @@ def _nearest(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return values[rows[:, None], columns]
 
 
+def _copied(source: Path, path: Path) -> Path:
+    path.write_bytes(files.read_bytes(source))
+    return path
+
+
 def _parts(lesion: Lesion) -> Iterator[Lesion]:
     if hasattr(lesion, "parts"):
         for part in lesion.parts:
@@ -109,9 +118,9 @@ def _write_moved(stem: Path, mask: MaskFile, canvas: Canvas) -> Path:
         if kind_of(mask.path) == "tiff":
             values, palette = tiff.decode(mask.path, mask.frame)[0], None
         else:
-            with Image.open(mask.path) as picture:
+            with Image.open(BytesIO(content := files.read_bytes(mask.path))) as picture:
                 palette = picture.getpalette() if picture.mode == "P" else None
-                values = np.asarray(picture) if palette else raster.decode(picture, mask.path.read_bytes())
+                values = np.asarray(picture) if palette else raster.decode(picture, content)
     values = followed(upright(values, mask.turn), canvas)
     if not palette:
         return write_picture(stem, values)
@@ -165,7 +174,7 @@ def _write_dicom(stem: Path, sample: DicomSample, canvas: Canvas) -> Path:
     path = stem.with_name(f"{stem.name}.dcm")
     path.parent.mkdir(parents=True, exist_ok=True)
     if sample.frame is None and not canvas.moved and np.array_equal(canvas.pixels, canvas.original):
-        return Path(shutil.copyfile(sample.path, path))
+        return _copied(sample.path, path)
     with reading():
         stored, source = read_frame(sample.path, sample.frame)
     copy = Dataset({each.tag: each for each in source if each.keyword not in (*_PIXEL_DATA, *_STALE)})

@@ -1,6 +1,8 @@
 """Finding annotation files, telling their formats apart, and matching each drawing to its image."""
 
+import fnmatch
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,6 +18,7 @@ from sidelong.io.annotations import yolo
 from sidelong.io.annotations.json_formats import GEOJSON_TYPES, read_coco, read_geojson, read_labelme
 from sidelong.io.annotations.shapes import Drawing, fields
 from sidelong.io.annotations.xml_formats import read_asap, read_cvat, read_imagescope, read_voc
+from sidelong.io.formats import files
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import stem
 from sidelong.io.records import Entry
@@ -46,11 +49,11 @@ _DEEPEST = 6  # parts of a path that are compared
 
 def read_all(path: Path) -> list[Drawing]:
     """The drawings in a file, or in every annotation file under a folder."""
-    if not path.exists():
+    if not files.exists(path):
         raise InputError(f"--annotations {path} does not exist. Give a file or folder of {FORMATS}.")
     if path.suffix.lower() in (".yaml", ".yml"):  # a YOLO dataset's own description
         path = path.parent
-    if path.is_dir():
+    if files.is_folder(path):
         found = (path.joinpath(*parts) for parts in files_under(path))
         return read_files([file for file in found if file.suffix.lower() in SUFFIXES])
     drawings = read_files([path])
@@ -64,7 +67,11 @@ def read_files(paths: list[Path]) -> list[Drawing]:
 
     @cache
     def classes(folder: Path, levels: int = 3) -> yolo.Classes:
-        for path in (path for pattern in _CLASS_LISTS for path in sorted(folder.glob(pattern))):
+        for path in (
+            path
+            for pattern in _CLASS_LISTS
+            for path in (folder / name for name in fnmatch.filter(files.names_in(folder), pattern))
+        ):
             with reading(f"the class list {path.name}"):
                 if (found := yolo.read_classes(text_of(path), path)).names or found.has_keypoints:
                     return found
@@ -87,11 +94,11 @@ def read_files(paths: list[Path]) -> list[Drawing]:
 
 def text_of(path: Path) -> str:
     """An annotation file's text."""
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110
         raise UnreadableError("it is not a file")
-    if path.stat().st_size > limits.ANNOTATION_BYTES:
+    if files.size(path) > limits.ANNOTATION_BYTES:
         raise UnreadableError(f"it is past the limit of {limits.ANNOTATION_BYTES // 10**6} MB; split it")
-    return decoded(path.read_bytes())[0].strip("\x1a \t\r\n")
+    return decoded(files.read_bytes(path))[0].strip("\x1a \t\r\n")
 
 
 def _structured(text: str, path: Path) -> list[Drawing]:

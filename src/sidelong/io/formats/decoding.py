@@ -1,8 +1,10 @@
 """What surrounds every decoder: a reason for each failure, and a short memory."""
 
+import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import TypeVar
@@ -35,6 +37,11 @@ def reading(subject: str = "") -> Iterator[None]:
         raise UnreadableError(f"{prefix}it cannot be read ({reason})") from error
 
 
+def on_disk(path: Path) -> Path:
+    """The file itself, or the archive or bundle that holds it. For a missing file, the nearest folder."""
+    return next(filter(os.path.lexists, chain([path], path.parents)), path)
+
+
 def remembered(read: Callable[..., T], files: int = 6) -> Callable[..., T]:
     """Keep what `read(path, ...)` gave for the last few files, until they change.
 
@@ -46,7 +53,7 @@ def remembered(read: Callable[..., T], files: int = 6) -> Callable[..., T]:
         return Lock(), []
 
     def recall(path: Path, *arguments: Hashable) -> T:
-        status = path.stat()
+        status = on_disk(path).stat()
         lock, kept = slot(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *arguments)
         with lock:
             if not kept:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sidelong.io.formats import files
 from sidelong.io.formats.decoding import reading, remembered
 from sidelong.io.sample import Box
 
@@ -73,6 +74,8 @@ class FileSample:
         return hashlib.sha256(repr(recipe).encode()).hexdigest()
 
     def _content_digest(self) -> str:
+        if where := files.member(self.path):  # its row would be read with all its group
+            return f"{known_digest(where.bundle)}/{where.array}/{where.row}"
         return known_digest(self.path)
 
     def _recipe(self) -> object:
@@ -81,8 +84,8 @@ class FileSample:
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with files.open_binary(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 known_digest = remembered(_digest, files=16_384)

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from sidelong.io.formats import arrays, raster, slide, tiff
+from sidelong.io.formats import arrays, raster, slide, tiff, video
 from sidelong.io.formats.dicom import images
 from sidelong.io.formats.file_sample import Header
-from sidelong.io.formats.files import member
 from sidelong.io.formats.slide import reader_for
 from sidelong.io.formats.volumes import slices
 
@@ -16,8 +15,10 @@ _READERS: dict[str, Callable[[Path], Header]] = {
     "dicom": images.probe,
     "volume": slices.probe,
     "slide": slide.probe,
+    "video": video.probe,
+    "array": arrays.probe,
 }
 
 
 def probe(path: Path) -> Header:
-    return arrays.probe(path) if member(path) else _READERS[reader_for(path)](path)
+    return _READERS[reader_for(path)](path)

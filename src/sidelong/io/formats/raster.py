@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats import files
 from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.pixels import upright, without_alpha
 from sidelong.wording import legible
@@ -28,7 +29,7 @@ _PNG_DEPTH = 24  # where a PNG file states its bits per sample
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RasterSample(FileSample):
     def _decode(self) -> np.ndarray:
-        return pixels_of(self.path.read_bytes())
+        return pixels_of(files.read_bytes(self.path))
 
 
 def pixels_of(content: bytes) -> np.ndarray:
@@ -37,7 +38,7 @@ def pixels_of(content: bytes) -> np.ndarray:
 
 
 def probe(path: Path) -> Header:
-    with path.open("rb") as file:
+    with files.open_binary(path) as file:
         return header_of(file)
 
 

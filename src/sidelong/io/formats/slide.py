@@ -13,7 +13,7 @@ from tifffile import TiffFile
 
 from sidelong.errors import UnreadableError, require
 from sidelong.io import limits
-from sidelong.io.formats import tiff
+from sidelong.io.formats import files, tiff
 from sidelong.io.formats.decoding import remembered
 from sidelong.io.formats.detect import kind_of
 from sidelong.io.formats.file_sample import FileSample
@@ -38,7 +38,7 @@ class Pyramid(Protocol):
 def reader_for(path: Path) -> str:
     """As `kind_of`, but a TIFF file that only OpenSlide reads rightly is a slide."""
     if (kind := kind_of(path)) == "tiff":
-        with TiffFile(path) as file:
+        with tiff.open_tiff(path) as file:
             return "slide" if file.pages and needs_openslide(file.pages.first) else kind
     return kind
 
@@ -46,7 +46,7 @@ def reader_for(path: Path) -> str:
 @contextmanager
 def open_pyramid(path: Path) -> Iterator[Pyramid]:
     if reader_for(path) == "tiff":
-        with TiffFile(path) as file:
+        with tiff.open_tiff(path) as file:
             yield _Tiff(file)
     else:
         with closing(open_slide(path)) as slide:
@@ -54,6 +54,8 @@ def open_pyramid(path: Path) -> Iterator[Pyramid]:
 
 
 def open_slide(path: Path) -> Any:
+    if files.is_inner(path):
+        raise UnreadableError("a slide in its scanner's format cannot be read inside an archive; unpack it")
     return require("openslide", "openslide-python openslide-bin", "Reading slides").OpenSlide(path)
 
 

@@ -14,6 +14,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats import files
 from sidelong.io.formats.file_sample import FileSample, Header
 from sidelong.io.formats.pixels import composite, depth_of, upright, without_alpha
 from sidelong.io.sample import Box
@@ -64,8 +65,12 @@ class TiffSample(FileSample):
         return self.channels if self.channels > 1 else None
 
 
+def open_tiff(path: Path) -> TiffFile:
+    return TiffFile(files.open_binary(path), name=path.name) if files.is_inner(path) else TiffFile(path)
+
+
 def probe(path: Path) -> TiffHeader:
-    with TiffFile(path) as file:
+    with open_tiff(path) as file:
         page = _first_page(file)
         orientation = _orientation(page)
         width, height = page.imagewidth, page.imagelength
@@ -98,7 +103,7 @@ def decode(path: Path, frame: int | None, *, indices: bool = False) -> tuple[np.
 
     `indices` leaves a palette unapplied.
     """
-    with TiffFile(path) as file:
+    with open_tiff(path) as file:
         pages = [page.aspage() for page in _frames(file)[frame or 0]]
         planes, _, height, width, samples = pages[0].shaped
         limits.check_size(width, height, len(pages) * planes * samples)

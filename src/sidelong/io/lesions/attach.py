@@ -134,7 +134,7 @@ def _choices(
             not isinstance(mask, DicomHeader)
             and not users[path][0].sample.region
             and getattr(mask, "channels", 1) == 1
-            and mask.format != "Array"
+            and mask.format not in ("Array", "Video")
         ):
             pictures.append(path)
     if not categories and len(segments) > 1:

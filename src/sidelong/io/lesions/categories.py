@@ -14,8 +14,7 @@ import numpy as np
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.io.annotations.read import text_of
-from sidelong.io.formats import raster, tiff
-from sidelong.io.formats.arrays import picture_bytes
+from sidelong.io.formats import files, raster, tiff
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import kind_of, stem
 from sidelong.io.formats.pixels import without_alpha
@@ -73,7 +72,7 @@ def parse_label_map(text: str) -> list[Label]:
 
 def label_map_in(folder: Path) -> list[Label]:
     with suppress(UnreadableError), reading():
-        for path in sorted(path for path in folder.iterdir() if _NAME.fullmatch(path.name)):
+        for path in (folder / name for name in files.names_in(folder) if _NAME.fullmatch(name)):
             if labels := parse_label_map(text_of(path)):
                 return labels
     return []
@@ -192,7 +191,7 @@ def _decoded(path: Path, *, indices: bool = False) -> tuple[np.ndarray, bool, bo
         stored, _ = tiff.decode(path, None, indices=True)
         is_indexed = stored.shape[2] == 1
         return tiff.decode(path, None)[0] if is_indexed and not indices else stored, is_indexed, False
-    content = picture_bytes(path)
+    content = files.read_bytes(path)
     image = raster.open_image(BytesIO(content))
     pixels = np.asarray(image)[..., None] if indices and image.mode == "P" else raster.decode(image, content)
     return pixels, image.mode == "P", image.format in ("JPEG", "MPO")

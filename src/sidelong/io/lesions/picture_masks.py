@@ -12,8 +12,8 @@ from PIL import Image
 
 from sidelong.cache import Cache
 from sidelong.errors import UnreadableError
-from sidelong.io.formats import raster, tiff
-from sidelong.io.formats.arrays import array_pixels, picture_bytes
+from sidelong.io.formats import files, raster, tiff
+from sidelong.io.formats.arrays import array_pixels
 from sidelong.io.formats.decoding import reading, remembered
 from sidelong.io.formats.detect import kind_of
 from sidelong.io.formats.dicom import datasets
@@ -22,6 +22,7 @@ from sidelong.io.formats.files import member
 from sidelong.io.formats.pixels import resized, upright
 from sidelong.io.formats.slide import Pyramid, can_read, open_pyramid, read_region
 from sidelong.io.formats.tiff import TiffHeader
+from sidelong.io.formats.video import VideoSample
 from sidelong.io.formats.volumes.slices import VolumeHeader
 from sidelong.io.lesions.foreground import Choice, check_is_mask, foreground, in_channels
 from sidelong.io.lesions.placing import Placing, Union, bounds_doubt, exif_doubt, fits, turns
@@ -91,10 +92,12 @@ def read_mask(path: Path, frame: int | None, choice: Choice) -> np.ndarray:
         pixels = np.atleast_3d(datasets.read_frame(path, frame)[0])
     elif kind == "tiff":
         pixels, _ = tiff.decode(path, frame, indices=bool(choice.values) and not choice.colours)
+    elif kind == "video":
+        pixels, lossy = VideoSample(name="", path=path, frame=frame).values(), True
     elif (where := member(path)) and not where.is_encoded:
         pixels = array_pixels(where, frame)
     else:
-        content = picture_bytes(path)
+        content = files.read_bytes(path)
         image = raster.open_image(BytesIO(content))
         if image.mode == "P":
             return _palette_foreground(image, choice)
@@ -191,9 +194,9 @@ def remembered_of(
 ) -> T:
     """`about` is all that `make` depends on besides the lesion and its image's shape."""
     parts = lesion.parts if isinstance(lesion, Union) else (lesion,)
-    files = [part for part in parts if isinstance(part, MaskFile) and part.path.is_file()]
-    if not files or len(files) < len(parts) or math.prod(shape) < _WORTH_IT:
+    masks = [part for part in parts if isinstance(part, MaskFile) and files.is_file(part.path)]
+    if not masks or len(masks) < len(parts) or math.prod(shape) < _WORTH_IT:
         return make()
     with reading():
-        contents = [known_digest(file.path) for file in files]
-    return cache.recalled(kind, (ascii(files), contents, shape, about), make)
+        contents = [known_digest(file.path) for file in masks]
+    return cache.recalled(kind, (ascii(masks), contents, shape, about), make)

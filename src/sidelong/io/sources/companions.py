@@ -13,6 +13,7 @@ from sidelong.errors import UnreadableError
 from sidelong.io.formats import tiff
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import is_volume, stem
+from sidelong.io.formats.files import size as size_of
 from sidelong.io.formats.probe import probe
 from sidelong.io.formats.raster import RasterSample
 from sidelong.io.formats.volumes.slices import VolumeHeader, VolumeSample
@@ -329,7 +330,7 @@ def _is_mask(path: Path) -> bool | None:
     size = header.width * header.height
     if header.format == "DICOM" or size > _MOST_PIXELS or getattr(header, "is_slide", False):
         return None
-    if path.suffix.lower() in (".png", ".gz") and path.stat().st_size > 5000 + size * header.frames / 5:
+    if path.suffix.lower() in (".png", ".gz") and size_of(path) > 5000 + size * header.frames / 5:
         return False  # a mask shrinks far more, so there is no need to decode it
     if isinstance(header, VolumeHeader):
         taken = tuple(np.unique(np.linspace(0, header.frames - 1, _SLICES).round().astype(int)).tolist())

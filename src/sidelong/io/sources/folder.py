@@ -1,16 +1,19 @@
 """Listing a folder, whose sub-folders may name splits, classes and patients, or be nnU-Net's."""
 
-import filecmp
 import json
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from sidelong.errors import InputError
+from sidelong.errors import InputError, UnreadableError
+from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import stem
+from sidelong.io.formats.file_sample import known_digest
+from sidelong.io.formats.files import is_file, read_bytes
 from sidelong.io.labels import key, keys
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Listing, Log
@@ -62,10 +65,16 @@ def _without_second_copy(files: list[Parts], root: Path, log: Log) -> list[Parts
     for folder, own in twins.items():
         if len(own) > 2 and all(len(twin) > top + 1 and twin in present for twin in own.values()):
             tried = ([root.joinpath(*each) for each in pair] for pair in list(own.items())[:: len(own) // 3])
-            if all(one.is_file() and other.is_file() and filecmp.cmp(one, other) for one, other in tried):
+            if all(_are_alike(*pair) for pair in tried):
                 log.note(f"The folder {name_of(folder)} repeats the folders beside it, and was left out.")
                 return [parts for parts in files if parts not in own]
     return files
+
+
+def _are_alike(one: Path, other: Path) -> bool:
+    with suppress(UnreadableError), reading():
+        return is_file(one) and is_file(other) and known_digest(one) == known_digest(other)
+    return False
 
 
 def _read_folder_names(entries: list[Entry], folders: list[Parts], options: ReadOptions, log: Log) -> None:
@@ -121,11 +130,11 @@ def _nnunet_files(files: list[Parts], log: Log) -> list[Parts]:
 def _nnunet_values(folder: Path) -> dict[str, list[int]]:
     """The names of mask values. nnU-Net maps a name to its values; the Decathlon, a value to its name."""
     path = folder / "dataset.json"
-    if not path.is_file():
+    if not is_file(path):
         return {}
     try:
         pairs = [
-            (b, a) if a.isdecimal() else (a, b) for a, b in json.loads(path.read_bytes())["labels"].items()
+            (b, a) if a.isdecimal() else (a, b) for a, b in json.loads(read_bytes(path))["labels"].items()
         ]
         return {key(name): list(map(int, np.atleast_1d(values))) for name, values in pairs}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

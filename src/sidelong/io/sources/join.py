@@ -17,6 +17,7 @@ from sidelong.errors import InputError, UnreadableError
 from sidelong.io import labels, limits
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import stem
+from sidelong.io.formats.files import is_folder, read_bytes, size
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Listing, Log
 from sidelong.io.sources import layout, region_columns, shared_keys
@@ -40,7 +41,11 @@ _CLASH = "\0"  # no cell can hold this
 def given_tables(options: ReadOptions, sheets: Sheets, log: Log) -> list[Table]:
     tables = []
     for source in options.metadata:
-        if isinstance(source, os.PathLike) and (folder := Path(source).expanduser()).is_dir():
+        if (
+            isinstance(source, os.PathLike)
+            and is_folder(folder := Path(source).expanduser())
+            and not folder.is_file()
+        ):
             tables.append(_sidecars(folder, [parts for parts in files_under(folder) if _is_json(parts)], log))
         else:
             tables.append(sheets.read(source))
@@ -49,7 +54,7 @@ def given_tables(options: ReadOptions, sheets: Sheets, log: Log) -> list[Table]:
 
 def table_of_regions(path: Path, sheets: Sheets) -> Table | None:
     """What --annotations names, if that is a table, or a folder whose only annotations are such tables."""
-    if not path.is_dir():
+    if is_table(path) or not is_folder(path):
         return sheets.read(path) if is_table(path) else None
     found = Found()
     for parts in files_under(path):
@@ -96,7 +101,7 @@ def lying_in(root: Path, found: Found, sheets: Sheets) -> Iterator[tuple[Parts, 
     for parts in sorted(found.tables, key=len)[:_MOST_TABLES]:
         path = root.joinpath(*parts)
         try:
-            if not _NOT_LABELS.search(parts[-1]) and path.stat().st_size <= _MOST_BYTES:
+            if not _NOT_LABELS.search(parts[-1]) and size(path) <= _MOST_BYTES:
                 yield parts, sheets.read(path)
         except (InputError, OSError):
             continue
@@ -138,9 +143,9 @@ def _sidecars(folder: Path, files: list[Parts], log: Log) -> Table:
         path = folder.joinpath(*parts)
         try:
             with reading():
-                if path.stat().st_size > limits.SIDECAR_BYTES:
+                if size(path) > limits.SIDECAR_BYTES:
                     raise UnreadableError(f"it is past the limit of {limits.SIDECAR_BYTES // 10**6} MB")
-                fields = dict(_fields(json.loads(path.read_bytes()), ()))
+                fields = dict(_fields(json.loads(read_bytes(path)), ()))
             rows.append({("json_file",): _image_of(name_of(parts))} | fields)
         except UnreadableError as error:
             broken.append(f"{name_of(parts)}: {error}")

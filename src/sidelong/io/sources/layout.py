@@ -11,13 +11,13 @@ from sidelong.io import limits
 from sidelong.io.dataset import Skipped
 from sidelong.io.formats.detect import IMAGE_SUFFIX, kind_of, why_unread
 from sidelong.io.formats.dicom import datasets
-from sidelong.io.formats.files import BUNDLE_SUFFIX
+from sidelong.io.formats.files import ARCHIVE_SUFFIX, BUNDLE_SUFFIX, Parts, children
 from sidelong.io.records import Listing, Log
 from sidelong.io.tables.storage import is_table
 from sidelong.outputs import LEDGER, protect
 from sidelong.wording import legible
 
-Parts = tuple[str, ...]  # a relative path
+_FIGURES = 3  # pictures that a folder of archives or bundles may hold for its README
 TEXTS = (".json", ".geojson", ".xml", ".txt")
 
 
@@ -64,6 +64,11 @@ class Found:
     tables: list[Parts] = field(default_factory=list)
     bundles: list[Parts] = field(default_factory=list)  # files that may hold many pictures
     unused: dict[Parts, str] = field(default_factory=dict)  # with the reason
+    archives: list[Parts] = field(default_factory=list)  # that were not opened
+
+    @property
+    def has_images(self) -> bool:
+        return len(self.images) > _FIGURES
 
     def set_aside(self, listing: Listing, folder: Path, prefix: Parts, log: Log) -> None:
         """Keep the files that are not images."""
@@ -77,16 +82,27 @@ def name_of(parts: Parts) -> str:
     return legible("/".join(parts))
 
 
-def files_under(root: Path) -> Iterator[Parts]:
-    """Every file in sorted order, less hidden ones, system clutter and sidelong's own results."""
-    for found, parts in enumerate(_walk(root, (), ()), 1):
+def files_under(root: Path, *, archives: bool = False) -> Iterator[Parts]:
+    """Every file in sorted order, less hidden ones, system clutter and sidelong's own results.
+
+    With `archives`, those are opened as folders.
+    """
+    for found, parts in enumerate(_walk(root, (), (), archives), 1):
         limits.check_count(found, root)
         yield parts
 
 
 def survey(root: Path) -> Found:
+    """Archives are opened only where no images lie loose, or those that were unpacked would count twice."""
+    found = _sorted(root, files_under(root))
+    return (
+        _sorted(root, files_under(root, archives=True)) if found.archives and not found.has_images else found
+    )
+
+
+def _sorted(root: Path, files: Iterator[Parts]) -> Found:
     found = Found()
-    for parts in files_under(root):
+    for parts in files:
         name = parts[-1].lower()
         if name.endswith((".dcm", ".dicom", ".ima")) or _is_bare_dicom(root, parts):
             role = datasets.role(root.joinpath(*parts))
@@ -108,30 +124,35 @@ def _sort_other(parts: Parts, found: Found) -> None:
         found.bundles.append(parts)
     if is_table(Path(parts[-1])):
         found.tables.append(parts)
+    elif ARCHIVE_SUFFIX.search(parts[-1]):
+        found.archives.append(parts)
     elif why := why_unread(parts[-1]):
         found.unused[parts] = why
 
 
-def _walk(folder: Path, parts: Parts, above: tuple[Path, ...]) -> Iterator[Parts]:
+def _walk(folder: Path, parts: Parts, above: tuple[Path, ...], archives: bool) -> Iterator[Parts]:
     if len(parts) > limits.NESTING:
         raise InputError(f"{folder} is past the limit of {limits.NESTING} folders within folders.")
     real = folder.resolve()
     if real in above:  # a link back up the tree
         return
     try:
-        children = sorted(os.scandir(folder), key=lambda child: child.name)
+        names = children(folder)
     except OSError as error:
         raise InputError(f"The folder {folder} cannot be read: {error.strerror}.") from error
-    if parts and any(child.name == LEDGER for child in children):
+    if parts and LEDGER in names:
         return
-    for child in children:
-        if child.name.startswith(".") or child.name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN"):
+    for name, is_folder in names.items():
+        if name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN"):
             continue
-        if child.is_dir():
-            yield from _walk(folder / child.name, (*parts, child.name), (*above, real))
+        is_opened = (
+            archives and ARCHIVE_SUFFIX.search(name) and not is_table(name) and (folder / name).is_file()
+        )
+        if is_folder or is_opened:
+            yield from _walk(folder / name, (*parts, name), (*above, real), archives)
         else:
-            protect([child.path])
-            yield (*parts, child.name)
+            protect([f"{folder}{os.sep}{name}"])
+            yield (*parts, name)
 
 
 def _is_bare_dicom(root: Path, parts: Parts) -> bool:
@@ -146,7 +167,15 @@ def _is_bare_dicom(root: Path, parts: Parts) -> bool:
 
 
 def in_mask_folder(folders: Parts) -> bool:
-    return any(_MASK_FOLDER.fullmatch(name) and not _BOTH.fullmatch(name) for name in folders)
+    return any(_MASK_FOLDER.fullmatch(name) and not _BOTH.fullmatch(name) for name in _unpacked(folders))
+
+
+def _unpacked(folders: Parts) -> Parts:
+    """As they would be named with each archive unpacked: benign.zip and benign.zip/benign are benign."""
+    names = [ARCHIVE_SUFFIX.sub("", name) for name in folders]
+    return tuple(
+        name for at, name in enumerate(names) if name == folders[at] or folders[at + 1 : at + 2] != (name,)
+    )
 
 
 def masked_stem(stem: str) -> str | None:
@@ -171,7 +200,7 @@ def maybe_masked_stem(stem: str) -> str | None:
 def context(folders: Parts) -> Parts:
     """Folders without those that only say image or mask. Of train_images, train remains."""
     kept = []
-    for name in folders:
+    for name in _unpacked(folders):
         role = _IMAGE_FOLDER.fullmatch(name) or _MASK_FOLDER.fullmatch(name)
         if not role or role[1]:
             kept.append(role[1] if role else name)

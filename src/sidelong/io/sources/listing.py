@@ -3,9 +3,7 @@
 import operator
 import os
 import re
-import zipfile
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,7 +13,7 @@ import pyarrow as pa
 
 from sidelong.errors import InputError, UnreadableError
 from sidelong.io.dataset import Manifest
-from sidelong.io.formats.arrays import BundledHeader
+from sidelong.io.formats import files
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import IMAGE_SUFFIX, why_unread
 from sidelong.io.formats.files import BUNDLE_SUFFIX
@@ -33,7 +31,7 @@ from sidelong.io.sources.join import (
     table_of_regions,
     tables_of_labels,
 )
-from sidelong.io.sources.layout import Found, survey
+from sidelong.io.sources.layout import TEXTS, Found, files_under, survey
 from sidelong.io.sources.manifest import list_manifest, read_masks
 from sidelong.io.sources.paths import is_template
 from sidelong.io.sources.roles import (
@@ -44,6 +42,7 @@ from sidelong.io.sources.roles import (
     patients_from_paths,
 )
 from sidelong.io.tables.numbers import number
+from sidelong.io.tables.storage import is_table
 from sidelong.io.tables.table import Sheets, Table, read_table
 from sidelong.io.thinning import Thinning
 from sidelong.outputs import protect
@@ -63,8 +62,8 @@ def shaped_listing(
     protect(entry.path for entry in listing.entries)
     listing.table, *tables = (roles.with_ticks_read(table, options) for table in (manifest, *opened.tables))
     if not listing.is_folder:
-        files = [(entry.row, entry.name, entry.path) for entry in listing.entries]
-        listing.manifest = Manifest(manifest.data, files, frozenset(listing.roles))
+        named = [(entry.row, entry.name, entry.path) for entry in listing.entries]
+        listing.manifest = Manifest(manifest.data, named, frozenset(listing.roles))
 
     # What can be settled before any file is opened is settled first: there may be very many.
     for test in [test for test in tests if listing.table.find(test.column)]:
@@ -160,25 +159,35 @@ class Opened:
 
 def open_source(source: Any, options: ReadOptions, log: Log) -> Opened:
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and not os.path.lexists(path):
+    if path and not files.exists(path):
         raise InputError(f"{source} does not exist. Give a manifest, or a folder of class folders.")
     sheets = Sheets(options.sheet)
     tables = given_tables(options, sheets, log)
     drawn = options.annotations and options.annotations.expanduser()
-    is_own = bool(drawn and path and path.is_file() and drawn.resolve() == path.resolve())
+    is_own = bool(drawn and path and files.is_file(path) and drawn.resolve() == path.resolve())
     annotations = table_of_regions(drawn, sheets) if drawn and not is_own else None
-    if path and path.is_dir():
+    if path and (files.is_folder(path) if not path.is_file() else _holds_images(path)):
         opened = _folder(path.absolute(), str(source), tables, annotations, sheets, options, log)
         for warning in sheets.complaints():
             log.warn(warning)
         return opened
     root = (options.root or (path.parent if path else Path())).expanduser().absolute()
-    if not root.is_dir():
+    if not files.is_folder(root):
         raise InputError(f"--root {options.root} is not a folder.")
     manifest = _manifest(path or source, root, sheets)
     for warning in sheets.complaints():
         log.warn(warning)
     return Opened(list_manifest(manifest, root, options, log), tables, manifest if is_own else annotations)
+
+
+def _holds_images(path: Path) -> bool:
+    """Whether a file is an archive of images, and not a table that was zipped."""
+    if not files.ARCHIVE_SUFFIX.search(path.name) or is_table(path):
+        return False
+    names = [parts[-1] for parts in files_under(path)]
+    if any(map(files.BUNDLE_SUFFIX.search, names)):
+        return bundles_in(path, survey(path)) is not None
+    return path.suffix.lower() != ".zip" or not all(is_table(name) or name.endswith(TEXTS) for name in names)
 
 
 def _manifest(source: Any, root: Path, sheets: Sheets) -> Table:
@@ -194,10 +203,6 @@ def _manifest(source: Any, root: Path, sheets: Sheets) -> Table:
         raise InputError(
             f"{source} is not a table. Give the folder of images, and this file to --annotations."
         )
-    if source.suffix.lower() == ".zip":
-        with suppress(UnreadableError), reading(), zipfile.ZipFile(source) as archive:
-            if any(map(IMAGE_SUFFIX.search, archive.namelist())):
-                raise InputError(f"{source} is a zip file of images. Unpack it, and give its folder.")
     if why := why_unread(source.name):
         raise InputError(f"{source} cannot be used: {why}.")
     return sheets.read(source)
@@ -287,11 +292,7 @@ def probe_all(listing: Listing, log: Log) -> None:
         try:
             with reading():
                 entry.header = header = probe(entry.path)
-                kilobytes = (
-                    header.kilobytes
-                    if isinstance(header, BundledHeader)
-                    else entry.path.stat().st_size / 1000
-                )
+                kilobytes = None if header.format == "Array" else files.size(entry.path) / 1000
         except UnreadableError as error:
             entry.problem = str(error)
             continue

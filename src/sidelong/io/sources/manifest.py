@@ -12,13 +12,14 @@ from sidelong.errors import InputError, UnreadableError
 from sidelong.io import limits
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import IMAGE_SUFFIX, is_volume, stem
+from sidelong.io.formats.files import exists, is_folder
 from sidelong.io.formats.probe import probe
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Entry, Listing, Log
 from sidelong.io.sources import companions, layout
 from sidelong.io.sources.companions import sort_cases
 from sidelong.io.sources.layout import Parts, name_of, survey
-from sidelong.io.sources.paths import Paths, exists, fill_template, is_folder, is_template
+from sidelong.io.sources.paths import Paths, fill_template, is_template
 from sidelong.io.tables.table import Table
 from sidelong.wording import count, quoted
 

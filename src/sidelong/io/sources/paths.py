@@ -1,6 +1,5 @@
 """From a cell of a table, or a template such as files/{id}.jpg, to the file or folder that it names."""
 
-import os
 import re
 import unicodedata
 from bisect import bisect_left
@@ -13,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 from sidelong.errors import InputError
 from sidelong.io import limits
 from sidelong.io.formats.detect import stem
-from sidelong.io.formats.files import member
+from sidelong.io.formats.files import exists, names_in
 from sidelong.io.records import Log
 from sidelong.io.sources import layout
 from sidelong.io.sources.layout import Parts, name_of, survey
@@ -24,21 +23,13 @@ _FIELD = re.compile(r"\{([^{}]*)\}")
 _SHAPE = re.compile(r"(.+):(?:\.(\d{1,2})|0(\d{1,2})d?)")
 
 
-def exists(path: Path) -> bool:
-    return os.path.lexists(path) or member(path) is not None
-
-
-def is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 (this one never raises)
-
-
 class Paths:
     """Finds files from one root, and remembers the folders that it has listed."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._deepest = len(root.parts) + limits.NESTING
-        self._names = cache(_names_in)
+        self._names = cache(names_in)
         self._aliases = cache(self._aliases_in)
         self._backwards = cache(lambda folder: sorted(name[::-1] for name in self._names(folder)))
 
@@ -50,7 +41,7 @@ class Paths:
         parts = PureWindowsPath(cell).parts
         if PureWindowsPath(cell).root:  # a full path from another machine, which may end below the root
             tails = (self.root.joinpath(*parts[start:]) for start in range(1, len(parts))[-limits.NESTING :])
-            return next(filter(os.path.lexists, tails), path)
+            return next(filter(exists, tails), path)
         return self._near(path)
 
     def matching(self, pattern: str) -> list[Path]:
@@ -60,7 +51,7 @@ class Paths:
             if "*" in part:
                 found = [folder / name for folder in found for name in self._fitting(folder, part)]
             else:
-                found = [path for folder in found if os.path.lexists(path := folder / part)]
+                found = [path for folder in found if exists(path := folder / part)]
         return found
 
     def find_all(self, cells: Collection[str], log: Log, *, masks: bool = False) -> dict[str, Path]:
@@ -93,7 +84,7 @@ class Paths:
     def _near(self, path: Path) -> Path:
         if path.parent == path or path == self.root or len(path.parts) > self._deepest:
             return path
-        folder = path.parent if os.path.lexists(path.parent) else self._near(path.parent)
+        folder = path.parent if exists(path.parent) else self._near(path.parent)
         found = self._aliases(folder).get(_folded(path.name), [])
         return folder / found[0] if len(found) == 1 else path
 
@@ -113,10 +104,6 @@ class Paths:
         near = (name[::step] for name in takewhile(lambda name: name.startswith(known), onwards))
         fits = re.compile(".*".join(map(re.escape, pieces)))
         return sorted(name for name in near if fits.fullmatch(name) and not name.startswith("."))
-
-
-def _names_in(folder: Path) -> list[str]:
-    return sorted(os.listdir(folder)) if is_folder(folder) else []  # noqa: PTH208
 
 
 def _by_ending(cells: Collection[str], files: list[Parts], *, masks: bool) -> dict[str, Parts]:

@@ -1,9 +1,9 @@
 """Naming the annotations, tables and flags that play no part, and saying how to use them."""
 
-import os
 import re
 from pathlib import Path
 
+from sidelong.io.formats import files
 from sidelong.io.formats.detect import IMAGE_SUFFIX, stem
 from sidelong.io.options import ReadOptions
 from sidelong.io.records import Listing, Log
@@ -77,11 +77,11 @@ def _texts_near(listing: Listing) -> list[Parts]:
     folders = list(dict.fromkeys(entry.path.parent for entry in listing.entries))[:_MOST_FOLDERS]
     folders = [root, *(folder for folder in folders if folder.is_relative_to(root) and folder != root)]
     for parent in {root, *(folder.parent for folder in folders[1:])}:
-        folders += [parent / name for name in _names(parent) if layout.in_mask_folder((name,))]
+        folders += [parent / name for name in files.names_in(parent) if layout.in_mask_folder((name,))]
     return [
         (*folder.relative_to(root).parts, name)
         for folder in dict.fromkeys(folders)
-        for name in _names(folder)
+        for name in files.names_in(folder)
         if name.lower().endswith(TEXTS) and not name.startswith(".")
     ]
 
@@ -101,7 +101,7 @@ def _tell_of_tables(listing: Listing, found: Found, log: Log) -> None:
 def _warn_of_regions(listing: Listing, table: Table, log: Log) -> None:
     """Boxes are never used unasked, since x, y, width and height may as well place a tile on its slide."""
     if columns := region_columns.find(table):
-        path = Path(table.name) if os.path.isfile(table.name) else listing.root  # noqa: PTH113 (never raises)
+        path = Path(table.name) if files.is_file(Path(table.name)) else listing.root
         _hint(
             listing,
             log,
@@ -127,8 +127,8 @@ def _warn_of_masks(listing: Listing, log: Log) -> None:
             f"Not used: the files in {some(map(quoted, columns))}. If they are masks, give that to --mask.",
         )
     elif not listing.is_folder:
-        folders = [listing.root / name for name in _names(listing.root) if _FOR_MASKS.search(name)]
-        for folder in [each for each in folders if any(map(IMAGE_SUFFIX.search, _names(each)))][:1]:
+        folders = [listing.root / name for name in files.names_in(listing.root) if _FOR_MASKS.search(name)]
+        for folder in [each for each in folders if any(map(IMAGE_SUFFIX.search, files.names_in(each)))][:1]:
             if not listing.entries[0].path.is_relative_to(folder):
                 log.note(
                     f"The folder {folder.name} was not used. If it holds masks, give --mask {_shown(folder)}."
@@ -168,19 +168,12 @@ def _hint(listing: Listing, log: Log, sentence: str) -> None:
 
 def _annotates(path: Path) -> bool:
     try:
-        if not path.is_file():
+        if not files.is_file(path):
             return False
-        with path.open("rb") as file:
+        with files.open_binary(path) as file:
             return bool(_ANNOTATED.search(file.read(_GLANCE).replace(b"\0", b"")))
     except OSError:
         return False
-
-
-def _names(folder: Path) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))  # noqa: PTH208
-    except (OSError, ValueError):
-        return []
 
 
 def _shown(path: Path) -> str:

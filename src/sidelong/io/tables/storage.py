@@ -8,7 +8,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.json
 
-from sidelong.errors import InputError
+from sidelong.errors import InputError, UnreadableError
+from sidelong.io.formats import files
 from sidelong.io.tables import packed, statistical
 from sidelong.io.tables.cells import Reading
 from sidelong.io.tables.delimited import read_delimited
@@ -45,15 +46,17 @@ def read_file(path: Path, reading: Reading) -> pa.Table:
     try:
         if path.is_dir():
             raise InputError(f"{reading.name} is a folder. Give the table's own file.")
-        if path.is_file():  # a pipe can be read only once
-            with path.open("rb") as file:
+        if files.is_file(path):  # a pipe can be read only once
+            with files.open_binary(path) as file:
                 if _is_parquet(file.read(_HEAD_BYTES)):  # of any size, as its pictures are not loaded
                     return read_parquet(file, reading)
-        if path.stat().st_size > MAX_BYTES:
+        if files.size(path) > MAX_BYTES:
             raise InputError(
                 f"{reading.name} is over the limit of 2 GB. Keep only the columns or rows you need."
             )
-        raw = path.read_bytes()
+        raw = files.read_bytes(path)
+    except UnreadableError as error:
+        raise InputError(f"{reading.name} cannot be used: {error}.") from error
     except FileNotFoundError as error:
         raise InputError(f"{reading.name} does not exist. Check the path.") from error
     except OSError as error:

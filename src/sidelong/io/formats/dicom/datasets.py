@@ -13,17 +13,19 @@ import imagecodecs
 import numpy as np
 from pydicom import Dataset, dcmread, uid
 from pydicom.errors import InvalidDicomError
-from pydicom.filereader import read_file_meta_info
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.pixels import get_decoder, pixel_array
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats import files
 from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.geometry import Plane
 
 _LABEL_MAP = "1.2.840.10008.5.1.4.1.1.66.7"
 _SEGMENTATIONS = (uid.SegmentationStorage, _LABEL_MAP, uid.RTStructureSetStorage)
+_META_GROUP = 2
 _META_START, _META_BYTES = 144, 4096  # after the preamble and the length; and ample for all of it
 _SYNTAXES = {  # by (implicit VR, little endian)
     (True, True): uid.ImplicitVRLittleEndian,
@@ -48,7 +50,7 @@ def role(path: Path) -> str:
     try:
         with reading():
             try:
-                kind = read_file_meta_info(path).get("MediaStorageSOPClassUID")
+                kind = _meta(path).get("MediaStorageSOPClassUID")
             except InvalidDicomError:
                 kind = open_dataset(path).get("SOPClassUID")
     except UnreadableError:  # it is listed with its reason when its header is read
@@ -63,26 +65,34 @@ def role(path: Path) -> str:
 def open_dataset(path: Path, *, pixels: bool = False) -> Dataset:
     _check_inflated_size(path)
     _check_contours_size(path)
-    dataset = dcmread(path, force=True, stop_before_pixels=not pixels)
+    with files.open_binary(path) as file:
+        dataset = dcmread(file, force=True, stop_before_pixels=not pixels)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         dataset.file_meta.TransferSyntaxUID = _SYNTAXES[dataset.original_encoding]  # type: ignore[index]
     return dataset
 
 
+def _meta(path: Path) -> Dataset:
+    """As pydicom's `read_file_meta_info`, which takes only a file on disk."""
+    with files.open_binary(path) as file:
+        read_preamble(file, force=False)
+        return read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != _META_GROUP)
+
+
 def _check_contours_size(path: Path) -> None:
     """A structure set is all header, so it is always read whole."""
-    if path.stat().st_size > limits.ANNOTATION_BYTES:
-        with path.open("rb") as file:
+    if files.size(path) > limits.ANNOTATION_BYTES:
+        with files.open_binary(path) as file:
             if uid.RTStructureSetStorage.encode() in file.read(_META_BYTES):
                 raise UnreadableError(f"it is past the limit of {limits.ANNOTATION_BYTES // 10**6} MB")
 
 
 def _check_inflated_size(path: Path) -> None:
     """pydicom inflates a deflated file whole, even to read its header."""
-    with path.open("rb") as file:
+    with files.open_binary(path) as file:
         if uid.DeflatedExplicitVRLittleEndian.encode() not in file.read(_META_BYTES):
             return
-        meta = read_file_meta_info(path)
+        meta = _meta(path)
         if not meta.TransferSyntaxUID.is_deflated:
             return
         file.seek(_META_START + meta.FileMetaInformationGroupLength)
@@ -102,7 +112,8 @@ def read_frame(path: Path, frame: int | None) -> tuple[np.ndarray, Dataset]:
         dataset = open_dataset(path)
         syntax = dataset.file_meta.TransferSyntaxUID
         if dataset.preamble is not None and not syntax.is_deflated:  # then the other frames stay on disk
-            return pixel_array(path, index=frame, decoding_plugin=plugin_for(syntax)), dataset
+            with files.open_binary(path) as file:
+                return pixel_array(file, index=frame, decoding_plugin=plugin_for(syntax)), dataset
     dataset = open_dataset(path, pixels=True)
     return stored_values(dataset, frame or 0), dataset
 

@@ -14,6 +14,7 @@ from pydicom.pixels import apply_color_lut
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats import files
 from sidelong.io.formats.dicom.datasets import (
     first,
     frame_count,
@@ -181,7 +182,7 @@ def _check(dataset: Dataset, path: Path) -> None:
             f"its transfer syntax, {syntax.name[:64]}, is not supported; save it uncompressed"
         )
     bits = dataset.Rows * dataset.Columns * frame_count(dataset) * dataset.BitsAllocated
-    if not (syntax.is_compressed or syntax.is_deflated) and path.stat().st_size < bits // 8:
+    if not (syntax.is_compressed or syntax.is_deflated) and files.size(path) < bits // 8:
         raise UnreadableError("the file is cut short")
 
 

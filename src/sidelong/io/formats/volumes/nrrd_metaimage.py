@@ -17,6 +17,7 @@ import numpy as np
 
 from sidelong.errors import UnreadableError
 from sidelong.io import limits
+from sidelong.io.formats import files
 from sidelong.io.formats.volumes.volume import Segment, Volume
 
 HEADER_BYTES = 4_000_000  # ample for a thousand segments
@@ -61,7 +62,7 @@ class Payload:
         if self.encoding not in _ENCODINGS:
             raise UnreadableError("its encoding is not supported; save it raw or compressed with gzip")
         limits.check_size(*self.size)
-        stored = self.path.stat().st_size
+        stored = files.size(self.path)
         if self.encoding != "raw" and max(self._bytes + self.skip, stored) > limits.VOLUME_BYTES:
             raise UnreadableError(
                 f"it inflates past the limit of {limits.VOLUME_BYTES // 10**6} MB; save it uncompressed"
@@ -78,9 +79,11 @@ class Payload:
     def _flat(self) -> np.ndarray:
         count = math.prod(self.shape)
         if self.encoding == "raw":
-            start = self.path.stat().st_size - self._bytes if self.skip < 0 else self.start + self.skip
+            start = files.size(self.path) - self._bytes if self.skip < 0 else self.start + self.skip
+            if files.is_inner(self.path):
+                return np.frombuffer(files.read_bytes(self.path), self.dtype, count, start)
             return np.memmap(self.path, self.dtype, "r", start, count)
-        with self.path.open("rb") as file:
+        with files.open_binary(self.path) as file:
             file.seek(self.start)
             content = file.read()
         if self.encoding == "text":
@@ -99,7 +102,7 @@ def data_file(header: Path, name: str) -> Path:
     """The file of voxels that a detached header names."""
     if name.split()[0] == "LIST" or "%" in name:
         raise UnreadableError("it keeps each slice in a file of its own; save it as one .nrrd or .mha file")
-    if not (path := header.parent / name).is_file():
+    if not files.is_file(path := header.parent / name):
         raise UnreadableError(f"its voxels' file {path.name[:60]} is missing; keep the two files together")
     return path
 
@@ -116,7 +119,7 @@ def affine_of(steps: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 
 def open_nrrd(path: Path) -> Volume:
-    with path.open("rb") as file:
+    with files.open_binary(path) as file:
         start = file.read(HEADER_BYTES)
     blank = re.search(rb"\n\r?\n", start)
     end = blank.end() if blank else len(start)
@@ -155,7 +158,7 @@ def open_nrrd(path: Path) -> Volume:
 
 
 def _after_lines(path: Path, start: int, lines: int) -> int:
-    with path.open("rb") as file:
+    with files.open_binary(path) as file:
         file.seek(start)
         skipped = file.read(HEADER_BYTES if lines else 0).split(b"\n", lines)[:lines]
     return start + sum(len(line) + 1 for line in skipped)
@@ -250,7 +253,7 @@ def open_metaimage(path: Path) -> Volume:
 def _header(path: Path) -> tuple[dict[str, str], int]:
     """The fields, and where they end. ElementDataFile is always the last."""
     fields = {}
-    with path.open("rb") as file:
+    with files.open_binary(path) as file:
         while file.tell() < HEADER_BYTES and (line := file.readline(HEADER_BYTES)):
             name, _, value = line.decode("utf-8-sig", errors="replace").partition("=")
             fields[name.strip()] = value.strip()

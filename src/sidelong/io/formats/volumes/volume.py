@@ -1,5 +1,6 @@
 """What every volume format is opened as, and NIfTI opened so."""
 
+import gzip
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 
 from sidelong.errors import UnreadableError
+from sidelong.io.formats import files
 
 _SLAB = 8_000_000  # voxels decoded at a time
 
@@ -49,7 +51,10 @@ class Volume:
 
 
 def open_nifti(path: Path) -> Volume:
-    image: Any = nibabel.load(path, mmap=False)
+    with _stream(path) as file:
+        is_second = nibabel.Nifti2Header.may_contain_header(file.read(nibabel.Nifti2Header.sizeof_hdr))
+        file.seek(0)
+        image: Any = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(file)
     if image.ndim < 2:
         raise UnreadableError("it holds no picture")
     size, channels = (*map(int, image.shape), 1)[:3], math.prod(map(int, image.shape[3:]))
@@ -62,8 +67,13 @@ def open_nifti(path: Path) -> Volume:
         dtype=stored.dtype if (stored.slope, stored.inter) == (1, 0) else np.dtype(float),
         affines=tuple(_FROM_RAS @ affine for affine in _affines(image)),
         placed=bool(image.header["sform_code"] > 0 or image.header["qform_code"] > 0),
-        voxels=lambda: ArrayProxy(path, layout, mmap=False, keep_file_open=True),
+        voxels=lambda: ArrayProxy(_stream(path), layout, mmap=False),
     )
+
+
+def _stream(path: Path) -> Any:
+    file = files.open_binary(path)
+    return gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
 
 
 def _affines(image: Any) -> list[np.ndarray]:
