@@ -233,3 +233,12 @@ def test_visits_that_repeat_one_follow_up_count_each_patient_once(cohort):
     assert baseline.ratios.terms[0].crude.ratio == pytest.approx(once.ratios.terms[0].crude.ratio)
     changing = sidelong.rules(visits, "died", time="days", start="visit_day")
     assert (changing.rows, changing.follow_up.events) == (len(visits), cohort.died.sum())
+
+
+def test_a_site_is_not_taken_for_the_patient_where_rows_only_enter_late(cohort, rng):
+    late = cohort.assign(
+        start=(cohort.days * rng.random(900) / 2).round(), site_id=rng.integers(30, size=900)
+    )
+    for flags in ({}, {"group": "site_id"}):
+        result = sidelong.rules(late, "died", time="days", start="start", **flags)
+        assert result.table_one.rows[0] == result.follow_up.events + result.follow_up.censored == 900

@@ -108,7 +108,8 @@ class Cohort:
 
     def at_entry(self) -> "Cohort":
         """Each patient's first row with their final outcome, where they have one outcome and several rows."""
-        if self.patients is not None and self.follow_up and self.follow_up.starts is not None:
+        if self.patients is not None and self.follow_up and self.follow_up.is_history(self.patients):
+            assert self.follow_up.starts is not None
             rows, last = (
                 first_rows(self.patients, self.follow_up.starts),
                 self.follow_up.last_rows(self.patients),
@@ -253,9 +254,12 @@ def _by_patient(
         cohort.notes.append(
             f"Each row was read as an interval of follow-up, from {start} to {follow_up.column}."
         )
+    if follow_up and start:
+        follow_up = replace(follow_up, start=start, starts=following.read_times(table, start, choices, mark))
     outcomes = (follow_up.times, follow_up.ends) if follow_up else (_outcomes(cohort.target),)
     sharing = [name for name, own in owners.items() if is_shared(own, *outcomes)]
-    owner = group if group in owners else next(iter(sharing or (list(owners) if start else [])), None)
+    histories = [name for name, own in owners.items() if follow_up and follow_up.is_history(own)]
+    owner = group if group in owners else next(iter(sharing + histories), None)
     patients = owners[owner] if owner else None
     if owner and not group:
         cohort.roles[owner] = "group"
@@ -267,7 +271,6 @@ def _by_patient(
         cohort = replace(cohort, survey=replace(cohort.survey, units=patients, strata=strata))
     cohort = replace(cohort, patients=patients, guessed_patients=bool(owner and not group))
     if follow_up and start:
-        follow_up = replace(follow_up, start=start, starts=following.read_times(table, start, choices, mark))
         if patients is not None and owner in sharing:
             follow_up = following.until_next_visit(follow_up, patients)
         cohort = _with_intervals(cohort, follow_up)

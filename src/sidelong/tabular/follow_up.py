@@ -58,9 +58,17 @@ class FollowUp:
 
     def last_rows(self, patients: np.ndarray | None) -> np.ndarray:
         """Those with which someone's follow-up ends."""
-        if self.starts is None or patients is None:
+        if patients is None or not self.is_history(patients):
             return np.arange(len(self.times))
         return first_rows(patients, -self.times)
+
+    def is_history(self, patients: np.ndarray) -> bool:
+        """Whether a patient's rows follow one another, and are not side by side as two eyes are."""
+        if self.starts is None:
+            return False
+        order = np.lexsort((self.starts, patients))
+        same = patients[order[1:]] == patients[order[:-1]]
+        return bool((same & (self.starts[order[1:]] < self.times[order[:-1]])).sum() <= 0.05 * same.sum())
 
 
 def first_rows(patients: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -188,9 +196,11 @@ def at_landmark(follow_up: FollowUp, patients: np.ndarray | None, time: float) -
     later = follow_up.times > time
     if follow_up.starts is None:
         return np.flatnonzero(later), follow_up.take(later)
+    rows = np.flatnonzero(later & (follow_up.starts <= time))
     if patients is None:
         raise InputError("--landmark with --start needs --group, to tell which rows are one patient's.")
-    rows = np.flatnonzero(later & (follow_up.starts <= time))
+    if not follow_up.is_history(patients):
+        return rows, replace(follow_up.take(rows), starts=None)
     ended = later & (follow_up.ends != CENSORED)
     fates = first_rows(
         patients, np.where(ended, follow_up.times - 3 * follow_up.times.max(), -follow_up.times)
