@@ -141,3 +141,16 @@ def test_scikit_learn_obeys_the_constraints(confounded, result):
 def test_constraints_need_adjustment(exact):
     with pytest.raises(sidelong.InputError, match="adjust=True"):
         sidelong.rules(exact({0: 0.1, 1: 0.5}), "y").constraints()
+
+
+def test_height_weight_and_body_mass_are_not_all_held_fixed(rng):
+    height, bmi = rng.normal(1.7, 0.09, 4_000), rng.normal(27, 4, 4_000)
+    table = {
+        "weight": bmi * height**2,
+        "height": height,
+        "bmi": bmi,
+        "y": rng.random(4_000) < expit((bmi - 30) / 5),
+    }
+    result = sidelong.rules(table, "y", adjust=True, synergy=False)
+    assert result.adjusted_for == ("weight", "bmi")
+    assert [(rule.variables, rule.direction) for rule in result.ranked] == [(("bmi",), "+")]

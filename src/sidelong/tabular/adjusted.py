@@ -12,7 +12,7 @@ from sidelong.stats.tables import quake
 from sidelong.stats.tables.contingency import Step, midranks
 from sidelong.tabular.candidates import MULTIPLIED, Candidate, sized
 from sidelong.tabular.evidence import Risks, reaching, stated
-from sidelong.tabular.models import Model, Models, Term
+from sidelong.tabular.models import LEAST_EVENTS, Model, Models, Term
 from sidelong.tabular.options import RulesOptions
 from sidelong.tabular.variables import Variable
 
@@ -80,12 +80,16 @@ class Fitted:
     def examine(self, variable: Variable) -> Candidate:
         name, is_ordered = variable.name, variable.ordered and self.models.cohort.target.ordered
         blank = self._blank("monotonic" if is_ordered else "association", variable)
-        if (model := self.models.with_(variable)) is None:
+        is_held, model = (
+            any(each.name == name for each in self.models.covariates),
+            self.models.with_(variable),
+        )
+        terms = 0 if model is None or is_held or not self.models.covariates else model.background.shape[1]
+        if model is None or model.information < LEAST_EVENTS * terms:
             return replace(blank, objection=_TOO_FEW)
         fit, fine = model.fit, self._levels(variable.finer or variable, model)
         means = fine.points.mean(axis=1)[fine.seen]
         apart = model.contrast(name, means[1:] - means[0])
-        is_held = any(each.name == name for each in self.models.covariates)
         if not len(apart) or not fit.estimable(apart).all() or (not is_held and model.is_determined(name)):
             return replace(blank, objection=_INSEPARABLE)
         candidate = replace(

@@ -16,14 +16,14 @@ from sidelong.tabular.sentences import outcome_of
 from sidelong.tabular.variables import Variable
 
 MAX_TERMS = 400
-EVENTS_PER_TERM = 10
+EVENTS_PER_TERM, LEAST_EVENTS = 10, 3  # for each term: enough to spare some for splines, and to test a rule
 Measure = Literal["odds ratio", "hazard ratio", "cause-specific hazard ratio", "mean difference"]
 Link = Callable[
     [np.ndarray], tuple[np.ndarray, np.ndarray]
 ]  # a linear predictor's risk or mean, and its slope
 
 _KNOTS = {2: (0.1, 0.5, 0.9), 3: (0.05, 0.35, 0.65, 0.95), 4: (0.05, 0.275, 0.5, 0.725, 0.95)}  # Harrell's
-_DETERMINED = 0.97  # the share of a column's variance that others explain, past which it cannot vary alone
+_DETERMINED = 0.95  # the share of a column's variance that others explain, past which it cannot vary alone
 _BACKGROUND = 10_000  # rows over which predictions are averaged
 
 
@@ -127,7 +127,12 @@ class Model:
         """Whether the other terms all but fix this one, so that to vary it alone is to leave the data."""
         own = np.arange(self.background.shape[1])[self.places[name]]
         rows = self.background[:: len(self.background) // 2_000 + 1]
-        return _is_determined(rows[:, own] @ self.terms[name].straight, np.delete(rows, own, axis=1))
+        rows = rows - rows.mean(axis=0, dtype=float)
+        values, others = rows[:, own] @ self.terms[name].straight, np.delete(rows, own, axis=1)
+        if len(values) < 3 * others.shape[1] or not others.size:
+            return False
+        left = values - others @ np.linalg.lstsq(others.T @ others, others.T @ values, 1e-12)[0]
+        return bool(left @ left < (1 - _DETERMINED) * (values @ values))
 
     def proportional(self, name: str) -> float | None:
         """The p-value of the test that a term's hazard ratios stay the same over time."""
@@ -305,14 +310,6 @@ class Models:
         return special.expit(special.logit(risks) - half), special.expit(special.logit(risks) + half)
 
 
-def _is_determined(values: np.ndarray, others: np.ndarray) -> bool:
-    if len(values) < 3 * others.shape[1] or not others.size or not np.ptp(values):
-        return False
-    values, others = values - values.mean(), others - others.mean(axis=0, dtype=float)
-    left = values - others @ np.linalg.lstsq(others.T @ others, others.T @ values, 1e-12)[0]
-    return bool(left @ left < (1 - _DETERMINED) * (values @ values))
-
-
 def _linear(linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return linear, np.ones_like(linear)
 
@@ -337,18 +334,24 @@ def named_covariates(cohort: Cohort, names: Sequence[str]) -> list[Variable]:
 def bearable_covariates(cohort: Cohort, columns: Sequence[Variable]) -> list[Variable]:
     """As many as leave half of the rows complete and three events for each term, the fullest first.
 
-    A column that those before it all but fix, as an age in years does one in months, is passed over.
+    `columns` start with the strongest. Of those that all but fix one another, as height, weight and body
+    mass index do, the weakest is passed over.
     """
     models = Models(cohort, (), None if cohort.target.ordered else 0)
-    rows, terms = models.complete([]), 0
-    chosen: dict[str, np.ndarray] = {}
+    rows, terms, names = models.complete([]), 0, set()
     for column in sorted(columns, key=lambda column: round(float(np.mean(column.codes < 0)), 1)):
         left, more = rows & (column.codes >= 0), terms + (1 if is_amount(column) else column.size - 1)
-        if left.mean() >= 0.5 and more <= min(models.information(left) / 3, MAX_TERMS / 2):
-            amounts = column.codes if column.values is None else column.values
-            some = np.flatnonzero(left)[:: left.sum() // 2_000 + 1]
-            if not _is_determined(
-                amounts[some], np.array([each[some] for each in chosen.values()]).reshape(-1, len(some)).T
-            ):
-                rows, terms, chosen[column.name] = left, more, amounts
-    return [column for column in cohort.variables if column.name in chosen]
+        if left.mean() >= 0.5 and more <= min(models.information(left) / LEAST_EVENTS, MAX_TERMS / 2):
+            rows, terms = left, more
+            names.add(column.name)
+    some = np.flatnonzero(rows)[:: rows.sum() // 5_000 + 1]
+    by_worth = sorted(columns, key=lambda each: not each.measured)  # a measure says more than its classes
+    amounts = {each.name: (each.codes if each.values is None else each.values)[some] for each in by_worth}
+    varied = [name for name, own in amounts.items() if name in names and np.ptp(own)]
+    while len(varied) > 1:
+        correlations = np.corrcoef([amounts[name] for name in varied])
+        inflation = np.diag(np.linalg.inv(correlations + 1e-3 * np.eye(len(varied))))
+        if inflation.max() < 1 / (1 - _DETERMINED):
+            break
+        varied.pop(np.flatnonzero(inflation > max(inflation.max() / 10, 0.5 / (1 - _DETERMINED)))[-1])
+    return [column for column in cohort.variables if column.name in varied]

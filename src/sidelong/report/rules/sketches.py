@@ -27,7 +27,7 @@ class Axis:
     def shown(self, value: float) -> str:
         if self.unit is None:
             return f"{value:.{(self.high <= 0.2) + (self.high <= 0.02)}%}"
-        return figure(value) if self.null else f"{value:,.{self._decimals}f}"
+        return figure(value) if self.null is not None else f"{value:,.{self._decimals}f}"
 
     def gap(self, effect: float, interval: Interval | None = None) -> str:
         """A difference, in points of risk or in the target's unit."""
