@@ -7,6 +7,7 @@ import json
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import cyclopts
@@ -15,8 +16,7 @@ from harness import DATA, from_tests, header, peak_gb, row
 from PIL import Image
 
 from sidelong.copies import find_copies, leaks
-from sidelong.copies.resampling import blur
-from sidelong.copies.sketches import turn
+from sidelong.copies.likeness import blur, turn
 from sidelong.features.thumbnails import SIDE, thumbnail
 
 scenes = from_tests("copies/scenes.py")
@@ -77,33 +77,53 @@ def busi(folder: Path, *, cleanvision: Path | None = None, data: Path = DATA):
 
 
 @app.command
-def turned(folder: Path, *, data: Path = DATA, seed: int = 0):
-    """A third of BUSI's scans get a copy that is flipped or turned, and perhaps edited as well."""
-    files, rng = sorted(folder.resolve().rglob("* (*).png")), np.random.default_rng(seed)
-    images, first = [grey(path) for path in files], {path.stem: at for at, path in enumerate(files)}
-    with (data / "busi-flaws/dataset_comment_list.csv").open(encoding="utf-8-sig") as file:
-        sets = [line["Filename"].strip("{}").split("&") for line in csv.DictReader(file, delimiter=";")]
-    source = {first[name]: first[names[0]] for names in sets for name in names}
-    header("The copy is also", "Recall", "Precision, over all pairs")
-    for edit in (None, *scenes.EDITS):
-        chosen = rng.permutation(len(images))[: len(images) // 3]
-        copies = [turn(edit(images[at], rng) if edit else images[at], rng.integers(1, 8)) for at in chosen]
-        origins = [source.get(at, at) for at in (*range(len(images)), *chosen)]
-        found = pairs(search(images + copies))
-        recall = np.mean([(at, len(images) + number) in found for number, at in enumerate(chosen)])
-        precision = np.mean([origins[a] == origins[b] for a, b in found])
-        row(edit.__name__ if edit else "unchanged", f"{recall:.3f}", f"{precision:.3f}")
+def tilted(*folders: Path, copies: int = 50, seed: int = 0):
+    """Add copies to each folder of class folders, flipped or turned square, or augmented as by an export."""
+    header(
+        "Images",
+        "Count",
+        "Sets among them",
+        "Largest",
+        "Across classes",
+        "Turned",
+        "Augmented",
+        "Joined by a copy",
+    )
+    for folder in folders:
+        rng, files = (
+            np.random.default_rng(seed),
+            sorted(path for path in folder.glob("*/**/*.*") if "_mask" not in path.name),
+        )
+        images, chosen = [grey(path) for path in files], rng.permutation(len(files))[: 2 * copies]
+        own = search(images)
+        turned = [turn(scenes.cropped(images[at], rng), rng.integers(1, 8)) for at in chosen[:copies]]
+        found = pairs(search(images + turned + [scenes.augmented(images[at], rng) for at in chosen[copies:]]))
+        hits = np.reshape([(at, len(images) + number) in found for number, at in enumerate(chosen)], (2, -1))
+        origins = [*range(len(images)), *chosen]
+        joined = {
+            tuple(sorted({origins[a], origins[b]})) for a, b in found if origins[a] != origins[b]
+        } - pairs(own)
+        across = sum(len({files[at].relative_to(folder).parts[0] for at in group}) > 1 for group in own)
+        row(
+            "/".join(folder.parts[-2:]),
+            len(images),
+            len(own),
+            max(map(len, own), default=0),
+            across,
+            *(f"{each}/{copies}" for each in hits.sum(axis=1)),
+            len(joined),
+        )
 
 
 @app.command
-def alike(*, data: Path = DATA, generated: int = 500, seed: int = 7):
+def alike(*, data: Path = DATA, digits: int = 10_000, generated: int = 500, seed: int = 7):
     """Count false pairs among different images, and the share of planted copies found for each edit."""
     rng = np.random.default_rng(seed)
-    digits = gzip.decompress((data / "mnist/t10k-images-idx3-ubyte.gz").read_bytes())
+    raw = gzip.decompress((data / "mnist/t10k-images-idx3-ubyte.gz").read_bytes())
     real = {
         "BrEaST": [grey(path) for path in sorted(data.glob("breast-ultrasound/images/case???.png"))],
         "Blood smears": [grey(path) for path in sorted(data.glob("blood-smears/JPEGImages/*"))],
-        "MNIST": list(np.frombuffer(digits, np.uint8, offset=16).reshape(-1, 28, 28)),
+        "MNIST": list(np.frombuffer(raw, np.uint8, offset=16).reshape(-1, 28, 28)[:digits]),
     }
     made = ((scene.__name__, [scene(rng) for _ in range(generated)]) for scene in scenes.LOOK_ALIKES)
     edits = len(scenes.EDITS)
@@ -118,9 +138,9 @@ def alike(*, data: Path = DATA, generated: int = 500, seed: int = 7):
 
 @app.command
 def scale(*counts: int):
-    """Time the search on thumbnails read from disk. Every tenth is a cropped, recompressed copy."""
-    header("Images", "Seconds", "Peak GB so far", "Recall", "False pairs")
-    for count in counts or (250, 2000, 20000):
+    """Time the search on thumbnails read from disk. Every tenth is an augmented copy."""
+    header("Images", "CPU seconds", "Of them the client's own", "Peak GB so far", "Recall", "False pairs")
+    for count in counts or (2000, 20000):
         with tempfile.TemporaryFile() as file:
             write_textures(file, count)
 
@@ -128,11 +148,27 @@ def scale(*counts: int):
                 file.seek(at * SIDE**2)
                 return np.frombuffer(file.read(SIDE**2), np.uint8).reshape(SIDE, SIDE)
 
-            start = time.perf_counter()
-            groups = find_copies(read, count)
-        seconds = time.perf_counter() - start
+            start, spreadable = time.process_time(), []
+            groups = find_copies(read, count, partial(timed_map, spreadable))
+        seconds = time.process_time() - start
         found, planted = pairs(groups), {(at - 1, at) for at in range(9, count, 10)}
-        row(f"{count:,}", seconds, peak_gb(), len(found & planted) / len(planted), len(found - planted))
+        row(
+            f"{count:,}",
+            seconds,
+            seconds - sum(spreadable),
+            peak_gb(),
+            len(found & planted) / len(planted),
+            len(found - planted),
+        )
+
+
+def timed_map(seconds, function, tasks):
+    """A `map` that notes the time of the work that a cluster's workers would do."""
+    for task in tasks:
+        start = time.process_time()
+        result = function(task)
+        seconds.append(time.process_time() - start)
+        yield result
 
 
 def write_textures(file, count):
@@ -140,7 +176,7 @@ def write_textures(file, count):
     picture = None
     for at in range(count):
         if at % 10 == 9:
-            picture = thumbnail(scenes.recompressed(scenes.cropped(picture, rng), rng)[..., None])
+            picture = thumbnail(scenes.augmented(picture, rng)[..., None])
         else:
             noise = rng.random((SIDE, SIDE), np.float32) - 0.5
             picture = np.clip(128 + 150 * blur(noise, 1.0) + 1200 * blur(noise, 6.0), 0, 255).astype(np.uint8)

@@ -5,6 +5,7 @@ The tests and benchmarks/duplicates.py share them. Images are (height, width) ui
 
 import io
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
 
@@ -101,6 +102,17 @@ def annotated(image, rng):
     for end in ends:
         draw.text(end, "+", fill=255, font_size=size[1] / 14, anchor="mm")
     return np.asarray(marked)
+
+
+def augmented(image, rng):
+    """As a training library exports it: tilted by any angle, zoomed, shifted, perhaps flipped, as a JPEG."""
+    size = np.array(image.shape[::-1])
+    angle = rng.uniform(-1, 1) * rng.choice((25, 180))
+    warp = cv2.getRotationMatrix2D((size / 2).tolist(), angle, rng.uniform(0.85, 1.2))
+    warp[:, 2] += rng.uniform(-0.1, 0.1, 2) * size
+    corners = int(rng.choice((cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT)))
+    flipped = np.ascontiguousarray(image[:, :: rng.choice((-1, 1))])
+    return recompressed(cv2.warpAffine(flipped, warp, size.tolist(), borderMode=corners), rng)
 
 
 def all_edits(image, rng):

@@ -1,11 +1,12 @@
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from sidelong.copies import find_copies
-from sidelong.copies.neighbours import LEAF, nearest
+from sidelong.copies.likeness import turn
 from sidelong.features.thumbnails import thumbnail
 
 
@@ -14,13 +15,13 @@ def rng():
     return np.random.default_rng(3)
 
 
-def search(images):
+def search(images, spread=map):
     thumbnails = [thumbnail(np.atleast_3d(image)) for image in images]
-    return find_copies(thumbnails.__getitem__, len(thumbnails))
+    return find_copies(thumbnails.__getitem__, len(thumbnails), spread)
 
 
 @pytest.mark.parametrize(
-    "edit", ["resized", "recompressed", "brightened", "cropped", "annotated", "all_edits"]
+    "edit", ["resized", "recompressed", "brightened", "cropped", "annotated", "all_edits", "augmented"]
 )
 def test_edited_copies_are_found(scenes, rng, edit):
     images = [scenes.tissue(rng) for _ in range(30)]
@@ -71,19 +72,33 @@ def test_a_copy_is_found_across_depth_and_colour(scenes, rng):
     assert search([*images, dim, colour, (colour / 255).astype(np.float32)]) == [[0, 10], [1, 11, 12]]
 
 
-def test_the_index_finds_copies_in_a_dataset_of_several_leaves(scenes, rng):
-    images = [rng.integers(0, 256, (32, 32), np.uint8) for _ in range(LEAF + 200)]
-    copies = [scenes.brightened(image, rng) for image in images[:20]]
-    assert search(images + copies) == [[at, len(images) + at] for at in range(20)]
+def test_every_flip_and_turn_is_a_copy(scenes, rng):
+    images = [scenes.overlaid(rng) for _ in range(20)] + [scenes.tissue(rng)]
+    turned = [turn(images[at], way) for at in (3, 20) for way in range(1, 8)]
+    assert search(images + turned) == [[3, *range(21, 28)], [20, *range(28, 35)]]
 
 
-def test_neighbours_are_distinct_repeatable_and_include_each_twin(rng):
-    vectors = np.tile(rng.standard_normal((1500, 30), np.float32), (2, 1))
-    vectors += 0.2 * rng.standard_normal(vectors.shape, np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    found = nearest(vectors, 8)
-    assert np.array_equal(found, nearest(vectors, 8))
-    assert all(len(set(row) - {at, -1}) == 8 and (at + 1500) % 3000 in row for at, row in enumerate(found))
+def test_an_export_of_a_few_pictures_is_traced_to_them_without_the_originals(scenes, rng):
+    originals = [scenes.tissue(rng) for _ in range(3)]
+    export = [scenes.augmented(originals[at % 3], rng) for at in range(45)]
+    assert search(export) == [list(range(first, 45, 3)) for first in range(3)]
+
+
+@pytest.mark.parametrize("scene", ["chest", "noisy", "framed", "overlaid"])
+def test_tilting_look_alikes_does_not_make_them_copies(scenes, rng, scene):
+    assert search([scenes.augmented(getattr(scenes, scene)(rng), rng) for _ in range(25)]) == []
+
+
+def test_tiles_that_overlap_by_half_are_not_copies(scenes, rng):
+    slide = np.hstack([scenes.tissue(rng) for _ in range(5)])
+    assert search([slide[:, left : left + 256] for left in range(0, 1025, 128)]) == []
+
+
+def test_workers_and_repeats_change_nothing(scenes, rng):
+    images = [scenes.tissue(rng) for _ in range(20)]
+    images += [scenes.augmented(image, rng) for image in images]
+    with ThreadPoolExecutor(3) as pool:
+        assert search(images, pool.map) == search(images) != []
 
 
 def test_handwritten_ones_are_not_copies(shared):

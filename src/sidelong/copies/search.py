@@ -1,106 +1,131 @@
-"""Finding the groups of copies in a dataset, with a fixed amount of work for each image."""
+"""Finding the groups of copies in a dataset, with a bounded amount of work for each image."""
 
 import hashlib
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, starmap
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import threadpool_limits
 
-from sidelong.copies.likeness import Candidate, is_copy
-from sidelong.copies.neighbours import nearest
-from sidelong.copies.sketches import (
-    SKETCH_SIDE,
-    WAVES,
-    best_crops,
-    best_turns,
-    search_keys,
-    sketch,
-    turn,
-    turnless_keys,
-)
+from sidelong.copies.candidates import Candidate, Catalogue, Keys
+from sidelong.copies.likeness import compare, survives
 from sidelong.features.thumbnails import is_blank
 from sidelong.progress import track
 
 Read = Callable[[int], np.ndarray]
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+Queues = dict[int, list[Candidate]]  # for each image, what it may be a copy of, the likeliest first
 
-# Two searches, as (waves, neighbours). A crop changes the slow waves least; the fast ones are needed to
-# find the images that share an overlay.
-_SEARCHES = ((7, 24), (WAVES, 16))
-_TURNED = 8  # neighbours that are tried flipped and turned
-_STANDS_OUT = 0.6  # a candidate is at most this share of the median neighbour's distance away,
-_VERY_CLOSE = 0.05  # or this close outright, for when most neighbours are copies themselves
-_CLOSE = 0.3  # the same, in a dataset too small to have a typical neighbour
-_FEW = 5  # neighbours
-_RIVAL_RANKS = (12, 24)  # far enough down the list not to be further copies
+_BATCH = 32  # calls in each task for a worker
+_RIVAL_RANKS = (12, 24)  # among an image's look-alikes: far enough down the list not to be further copies
 
 
-def find_copies(read: Read, count: int) -> list[list[int]]:
-    """Group the images that are exact or near copies of one another, also when flipped or turned square.
+def find_copies(read: Read, count: int, spread: Spread = map) -> list[list[int]]:
+    """Group the images that are exact or near copies of one another, however flipped, tilted or cropped.
 
     `read(i)` returns the `thumbnail` of image i, for i below `count`; it is called a few times for each.
+    `spread` is a `map` that keeps the order, such as that of a cluster's workers. It changes no result.
     Groups have two or more members, in rising order, and are ordered by their first. Blank images join none.
     """
-    groups = DisjointSet(range(count))
+    groups, catalogue = DisjointSet(range(count)), Catalogue(count)
+    by_spots: Queues = {}
+    by_sketch: Queues = {}
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
-        images, sketches = _distinct(read, count, groups)
-        if len(images) > 1:
-            neighbours = np.hstack([nearest(search_keys(sketches, waves), k) for waves, k in _SEARCHES])
-            turned = nearest(turnless_keys(sketches), _TURNED)
-            for row in track(range(len(images)), "Looking for copies", len(images)):
-                near, image = np.unique(neighbours[row]), int(images[row])
-                distances, crops = best_crops(sketches[row], sketches[near])
-                _link(read, groups, image, read(image), images[near], distances, crops)
-                limit = max(_STANDS_OUT * np.median(distances), _CLOSE)
-                for at, way in best_turns(sketches[row], sketches[turned[row]], limit):
-                    if groups.connected(image, int(images[other := turned[row, at]])):
-                        continue
-                    # Turned, it is compared among the other's own neighbours, which share that one's frame.
-                    near = np.setdiff1d(np.append(neighbours[other], other), row)
-                    found = best_crops(turn(sketches[row], way), sketches[near])
-                    _link(read, groups, image, turn(read(image), way), images[near], *found)
-                    if not groups.connected(image, int(images[other])):
-                        break
+        for image, keys in _calls(spread, _keys, _distinct(read, count, groups)):
+            by_spots[image], by_sketch[image] = catalogue.add(image, keys)
+        doubtful = _join_certain(read, spread, groups, (by_spots, by_sketch))
+        for _ in range(2):  # a rival may turn out to be a further copy
+            doubtful = _join_doubtful(read, spread, groups, catalogue, doubtful)
     return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
 
 
-def _distinct(read: Read, count: int, groups: DisjointSet) -> tuple[np.ndarray, np.ndarray]:
-    """Merge identical thumbnails, and return the index and sketch of the first of each."""
+def _join_certain(read: Read, spread: Spread, groups: DisjointSet, sorts: Iterable[Queues]) -> Queues:
+    """Try each image's candidates until one is no copy. Returns those that only seem to be."""
+    doubtful: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
+    for queues in sorts:
+        for pairs in _rounds(queues, groups):
+            verdicts = _calls(spread, compare, ((read(a), read(b), guess) for a, b, guess in pairs))
+            for (image, other, _), (certain, warp) in zip(pairs, verdicts, strict=True):
+                if certain:
+                    groups.merge(image, other)
+                elif warp is None:
+                    queues[image].clear()
+                else:
+                    doubtful[image].setdefault(other, warp)
+    return {image: list(warps.items()) for image, warps in doubtful.items()}
+
+
+def _join_doubtful(
+    read: Read, spread: Spread, groups: DisjointSet, catalogue: Catalogue, doubtful: Queues
+) -> Queues:
+    """Join the pairs that share more than their rivals do. Returns the rest."""
+
+    def case(image: int, other: int, warp: np.ndarray) -> tuple:
+        rivals = [(read(each), own) for each, own in _rivals(catalogue, groups, image, other, warp)]
+        return read(image), read(other), warp, rivals
+
+    rest: Queues = defaultdict(list)
+    for pairs in _rounds(doubtful, groups):
+        verdicts = list(_calls(spread, survives, starmap(case, pairs)))  # all, before any group changes
+        for (image, other, warp), stands in zip(pairs, verdicts, strict=True):
+            if stands:
+                groups.merge(image, other)
+            else:
+                rest[image].append((other, warp))
+    return rest
+
+
+def _distinct(read: Read, count: int, groups: DisjointSet) -> Iterator[tuple[int, np.ndarray]]:
+    """Merge identical thumbnails, and give the first of each with its number."""
     first: dict[bytes, int] = {}
-    sketches = np.empty((count, SKETCH_SIDE, SKETCH_SIDE), np.int8)
-    for image in track(range(count), "Sketching images", count):
-        picture = read(image)
-        if is_blank(picture):
-            continue
-        original = first.setdefault(hashlib.sha256(picture.tobytes()).digest(), image)
-        if original == image:
-            sketches[len(first) - 1] = sketch(picture)
-        else:
-            groups.merge(original, image)
-    return np.fromiter(first.values(), int), sketches[: len(first)]
+    for image in track(range(count), "Looking for copies", count):
+        if not is_blank(picture := read(image)):
+            groups.merge(
+                original := first.setdefault(hashlib.sha256(picture.tobytes()).digest(), image), image
+            )
+            if original == image:
+                yield image, picture
 
 
-def _link(
-    read: Read,
-    groups: DisjointSet,
-    image: int,
-    picture: np.ndarray,
-    near: np.ndarray,
-    distances: np.ndarray,
-    crops: np.ndarray,
-) -> None:
-    """Merge an image with its neighbours, closest first, until one turns out to be no copy."""
-    order = np.argsort(distances, kind="stable")
-    few = len(order) < _FEW
-    limit = max(_STANDS_OUT * distances[order[len(order) // 2]], _CLOSE if few else _VERY_CLOSE)
-    rivals = [] if few else sorted({order[min(rank, len(order) - 1)] for rank in _RIVAL_RANKS})
+def _keys(image: int, picture: np.ndarray) -> tuple[int, Keys]:
+    return image, Keys.of(picture)
 
-    def candidate(at: int) -> Candidate:
-        return Candidate(read(int(near[at])), crops[at], distances[at])
 
-    for at in order[distances[order] <= limit]:
-        if groups.connected(image, int(near[at])):
-            continue
-        if not is_copy(picture, candidate(at), map(candidate, rivals)):
+def _rounds(queues: Queues, groups: DisjointSet) -> Iterator[list[tuple[int, int, np.ndarray]]]:
+    """In each round, every image with its next candidate that is not yet in its group."""
+    while True:
+        pairs = []
+        for image, queue in queues.items():
+            queue[:] = [each for each in queue if not groups.connected(image, each[0])]
+            if queue:
+                pairs.append((image, *queue.pop(0)))
+        if not pairs:
             return
-        groups.merge(image, int(near[at]))
+        yield pairs
+
+
+def _rivals(
+    catalogue: Catalogue, groups: DisjointSet, image: int, other: int, warp: np.ndarray
+) -> Iterator[Candidate]:
+    """Look-alikes of each of a pair, since each has its own frame. A very small dataset has none to trust."""
+    for own, own_warp in ((image, np.eye(3)), (other, warp)):
+        near = [
+            each for each in catalogue.look_alikes(own) if groups[each] not in (groups[image], groups[other])
+        ]
+        if len(near) >= 4:
+            yield from ((each, own_warp) for each in {near[: rank + 1][-1] for rank in _RIVAL_RANKS})
+
+
+def _calls(spread: Spread, function: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
+    """The function's result for each tuple of arguments, in order."""
+    rest = iter(arguments)
+    batches = iter(lambda: list(islice(rest, _BATCH)), [])
+    return chain.from_iterable(spread(partial(_batch, function), batches))
+
+
+def _batch(function: Callable[..., Any], batch: list[tuple]) -> list[Any]:
+    return [function(*arguments) for arguments in batch]

@@ -11,8 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from sidelong.copies.likeness import grain_of
-from sidelong.copies.sketches import turn
+from sidelong.copies.likeness import grain_of, turn
 from sidelong.features.thumbnails import is_blank
 
 BYTES = 32
