@@ -229,6 +229,40 @@ def test_a_cue_without_a_name_gets_the_edit_that_its_detector_bears_out():
     assert not lessons(planted("colour", 2), (), detector=lambda pixels: Sighting(0, False, (0, 0, 1, 1)))
 
 
+def test_the_colour_of_bare_glass_is_levelled_and_a_slide_without_any_is_left():
+    def slide(pixels):
+        return np.concatenate([np.full((128, 40, 3), 235, np.uint8), pixels], axis=1)
+
+    tint = planted("colour")
+    edit = of_property(
+        "white",
+        Examples(
+            [Held(tint(slide(tissue(at)))) for at in range(4)],
+            [Held(slide(tissue(at))) for at in range(4, 8)],
+        ),
+    )
+    assert (
+        apart(*(levelled(edit, each).pixels for each in (slide(tissue(99)), tint(slide(tissue(99)))))) < 0.6
+    )
+    assert np.array_equal(levelled(edit, tissue(99)).pixels, tissue(99))
+
+
+def test_a_drawn_shortcut_with_a_box_is_erased_within_it():
+    def inset(pixels):
+        return np.where((np.indices((128, 160)).max(axis=0) < 30)[..., None], 0, pixels)
+
+    def detector(pixels):
+        return Sighting(0, pixels[:30, :30].max() < 5, (0, 0, 30, 30))
+
+    (learned,) = lessons(inset, ("inset",), detector=detector).values()
+    bare = levelled(learned.edit, inset(tissue(99))).pixels
+    assert bare[:30, :30].mean() == pytest.approx(tissue(99).mean(), rel=0.2)
+    assert np.array_equal(bare[33:], tissue(99)[33:])
+    assert (learned.flipped(tissue(99), False, np.random.default_rng(0)).edited.pixels == 0).all(
+        axis=2
+    ).sum() == 900
+
+
 def test_stored_edits_do_the_same_and_two_names_for_one_thing_are_one():
     def change(pixels):
         return np.pad(planted("text", 4)(pixels), ((9, 9), (0, 0), (0, 0)))

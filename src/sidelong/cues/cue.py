@@ -6,6 +6,7 @@ from typing import Literal, Protocol, Self
 import numpy as np
 
 from sidelong.cues.detectors import Detector, Scene
+from sidelong.edits import Learned
 from sidelong.results.saved import CauseKind, Nature
 from sidelong.stats.prevalence import Rate
 from sidelong.stats.study import Study
@@ -84,6 +85,7 @@ class Cue:
     also: "tuple[Cue, ...]" = ()  # the proposals that it stands for
     ruling: Ruling | None = None  # by a review
     teaching: Teaching | None = None
+    edit: Learned | None = None  # learned once the cue is accepted, if it has a faithful one
 
     def on(self, scene: Scene) -> Self:
         scores, boxes = self.detector(scene)

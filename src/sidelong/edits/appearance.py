@@ -10,7 +10,7 @@ from scipy import stats
 from sidelong.edits.canvas import Canvas, Done
 from sidelong.edits.edit import Detector, Edit, Examples, Flipped
 from sidelong.edits.pixels import levels, like
-from sidelong.edits.properties import PROPERTIES, Property, dithered
+from sidelong.edits.properties import BLANKS, PROPERTIES, Property, dithered
 from sidelong.features import tiles
 from sidelong.features.properties.jpeg import jpeg_quality
 
@@ -46,7 +46,8 @@ class PropertyEdit(Edit, frozen=True, tag="property"):
     def levelling(self) -> str:
         if self.what.one_way:
             return f"Every image gets {self.what.noun} until all have as much, since it cannot be taken out."
-        return f"The {self.what.noun} of every image is brought to one level."
+        where = {"white": " that shows bare glass", "black": " that shows empty space"}.get(self.of, "")
+        return f"The {self.what.noun} of every image{where} is brought to one level."
 
     @property
     def higher(self) -> bool:
@@ -65,9 +66,13 @@ class PropertyEdit(Edit, frozen=True, tag="property"):
     def levelled(self, canvas: Canvas, rng: np.random.Generator) -> tuple[Canvas, Done]:
         if self.what.one_way:
             common = np.quantile(self.levels[self.higher], _NEARLY_ALL, axis=0)
+        elif self.of in BLANKS:  # the greyer of the two, so that nothing is clipped
+            common = min(map(self._typical, (False, True)), key=lambda level: abs(level.mean() - 128))
         else:
             common = self._typical(bool(self._typical(False).any() and not self._typical(True).any()))
         canvas, start = self._brought(canvas, common, rng)
+        if np.isnan(start).any():
+            return canvas, Done("unchanged")
         was, now = (" ".join(f"{each:.3g}" for each in level) for level in (start, common))
         return canvas, Done("levelled", f"{self.what.noun} from {was} to {now}")
 
@@ -79,7 +84,8 @@ class PropertyEdit(Edit, frozen=True, tag="property"):
     def _brought(
         self, canvas: Canvas, end: np.ndarray, rng: np.random.Generator
     ) -> tuple[Canvas, np.ndarray]:
-        start = self.what.level(canvas.pixels)
+        if np.isnan(start := self.what.level(canvas.pixels)).any():
+            return canvas, start
         if self.what.one_way:
             start = np.maximum(start, end - _MOST_DOSES * np.abs(self._typical(True) - self._typical(False)))
         pixels = self.what.moved(canvas.pixels, start, end, rng)

@@ -23,6 +23,7 @@ class PaddingEdit(Edit, frozen=True, tag="padding"):
     bands: np.ndarray  # of each carrier: left, top, right and bottom, in shares of its whole width and height
     colours: np.ndarray  # of each carrier's bands, as levels
     added: bool  # around the picture, which made the file larger; otherwise they took the picture's room
+    carriers: bool = True  # whether it is the cue's carriers that have bands; it may be their want
 
     flipping = (
         "Bands are taken off the images that have them, and copied from a real carrier to the others. The "
@@ -40,6 +41,8 @@ class PaddingEdit(Edit, frozen=True, tag="padding"):
     @classmethod
     def learn(cls, examples: Examples) -> Self | None:
         others, carriers = examples.both(banded)
+        if not (way := bool(carriers[:, :4].mean() >= others[:, :4].mean())):
+            others, carriers = carriers, others
         carriers = carriers[carriers[:, :4].any(axis=1)]
         if not len(carriers):
             return None
@@ -47,13 +50,16 @@ class PaddingEdit(Edit, frozen=True, tag="padding"):
             np.median(each, axis=0) for each in (carriers[:, 4:6], _inner(carriers), _inner(others))
         )
         return cls(
-            carriers[:, :4], carriers[:, 6:], bool(abs(cropped - plain).sum() <= abs(whole - plain).sum())
+            carriers[:, :4],
+            carriers[:, 6:],
+            bool(abs(cropped - plain).sum() <= abs(whole - plain).sum()),
+            way,
         )
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
         height, width, _ = pixels.shape
         bare = self.levelled(Canvas.of(pixels), rng)[0]
-        edited = bare if has else self._padded(bare, rng)
+        edited = bare if has == self.carriers else self._padded(bare, rng)
         if self.added or self._mirrored:
             return Flipped(edited, pixels)
         sham = resized(resized(pixels, (height + 1, width + 1)), (height, width))
@@ -97,6 +103,7 @@ class PaddingEdit(Edit, frozen=True, tag="padding"):
 
 class CornersEdit(Edit, frozen=True, tag="corners"):
     falls: np.ndarray  # for each carrier, the share of the light that is left in each ring
+    carriers: bool = True  # whether it is the cue's carriers that have dark corners
 
     flipping = (
         "Images without dark corners get those of a real carrier. What lay under them is lost, so the "
@@ -106,12 +113,12 @@ class CornersEdit(Edit, frozen=True, tag="corners"):
 
     @classmethod
     def learn(cls, examples: Examples) -> Self | None:
-        """A cue may be the want of dark corners, but the edit can only add them."""
-        others, carriers = examples.both(fall)
-        return cls(carriers) if np.median(carriers[:, -1]) < min(_DIM, np.median(others[:, -1])) else None
+        groups = examples.both(fall)
+        darker = bool(np.median(groups[1][:, -1]) < np.median(groups[0][:, -1]))
+        return cls(groups[darker], darker) if np.median(groups[darker][:, -1]) < _DIM else None
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
-        if has:
+        if has == self.carriers:
             return None
         light = np.interp(radii(*pixels.shape[:2]) * _RINGS - 0.5, np.arange(_RINGS), rng.choice(self.falls))
         return Flipped(

@@ -13,8 +13,9 @@ from sidelong.edits.canvas import Canvas, Done, cut
 from sidelong.edits.edit import Detector, Edit, Examples, Flipped
 from sidelong.edits.inpaint import Place, around, filled, parts_of, smooth_fill
 from sidelong.edits.pixels import bounds, grown, levels, like, reduced, resized_mask
-from sidelong.edits.strokes import drawn_marks, spotted_marks
+from sidelong.edits.strokes import boxed_mark, drawn_marks, spotted_marks
 from sidelong.features.held import digest
+from sidelong.features.marks import KINDS
 
 _STAMPS, _FEWEST = 12, 2
 _ALIKE = 8  # a stamp is drawn from so many whose images are nearest in size
@@ -35,9 +36,10 @@ class Stamp(Struct, frozen=True):
     opacity: np.ndarray  # uint8
 
     @classmethod
-    def lifted(cls, pixels: np.ndarray, mask: np.ndarray) -> Self:
-        paint, opacity = np.zeros(pixels.shape, np.uint8), np.zeros(mask.shape, np.uint8)
-        for place, part in parts_of(mask, 3):
+    def lifted(cls, pixels: np.ndarray, mask: np.ndarray, solid: bool = False) -> Self:
+        """Nothing shows through a `solid` one."""
+        paint, opacity = np.rint(levels(pixels)).astype(np.uint8), np.full(mask.shape, 255, np.uint8)
+        for place, part in () if solid else parts_of(mask, 3):
             near, own = around(place, part, 4, mask.shape)
             paint[near][own], opacity[near][own] = _unmixed(levels(pixels[near]), own, mask[near])
         height, width = mask.shape
@@ -80,7 +82,7 @@ class Stamp(Struct, frozen=True):
 
 
 class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
-    kinds: tuple[str, ...]  # that the detector of drawn marks knows it as; without any, `detector` finds it
+    kinds: tuple[str, ...]  # the drawn shortcuts that it is known as; none for a mark that a search found
     detector: Detector
     stamps: tuple[Stamp, ...] = ()  # erasing needs none
 
@@ -98,14 +100,16 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
             small = reduced(pixels, _FINEST)
             mask = edit.located(small) if kinds else resized_mask(edit.located(pixels), small.shape)
             faithful = mask.any() and not Canvas.of(small).painting(small, mask).harm().excess
-            return Stamp.lifted(small, mask) if faithful else None
+            return Stamp.lifted(small, mask, solid=not set(kinds) <= set(KINDS)) if faithful else None
 
         stamps = tuple(filter(None, examples.of(True, lift, _STAMPS)))
         return structs.replace(edit, stamps=stamps) if len(stamps) >= _FEWEST else None
 
     def located(self, pixels: np.ndarray) -> np.ndarray:
         """The mark's own pixels."""
-        return drawn_marks(pixels, self.kinds) if self.kinds else spotted_marks(pixels, self.detector)
+        if strokes := tuple(kind for kind in self.kinds if kind in KINDS):
+            return drawn_marks(pixels, strokes)
+        return boxed_mark(pixels, self.detector) if self.kinds else spotted_marks(pixels, self.detector)
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
         canvas, mask = Canvas.of(pixels), self.located(pixels)

@@ -12,11 +12,12 @@ from functools import cache, partial
 import numpy as np
 from scipy import fft
 
+from sidelong import shortcuts
 from sidelong.edits.pixels import AIR, levels, like
 from sidelong.features.properties.levels import evenly, squares
+from sidelong.shortcuts.shortcut import Picture
 
 _GRID, _RIM = 96, 0.45  # samples along a side, and the share of the tissue that counts as its rim
-_BLANK, _DARK, _BRIGHT = 0.02, 40, 180  # the share of an image that is air or glass; and their levels
 _WINDOW, _WINDOWS, _ENOUGH = 48, 7, 6
 _BANDS = np.array([(0.04, 0.1), (0.15, 0.25), (0.1, 0.15), (0.25, 0.35), (0.35, 0.5)])  # cycles a pixel
 _ROUNDING = 1 / 12  # the variance that 8 bits add
@@ -128,37 +129,23 @@ def _tinted(pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.rand
     return like(levels(pixels) * np.exp(end - start - np.median(end - start)).astype(np.float32), pixels)
 
 
-def _white(pixels: np.ndarray) -> np.ndarray:
-    """The colour of the brightest pixels, which on a slide are bare glass."""
-    return _extreme(pixels, -1)
+def _blank(pixels: np.ndarray, name: str) -> np.ndarray:
+    """The colour of the air or the glass, as the audit measures it. NaN where the image shows none."""
+    measure = shortcuts.known()[name].measure
+    values = measure(Picture(pixels)).values if measure else {}
+    level, red, blue = (values.get(f"{name}_{part}", np.nan) for part in ("level", "red", "blue"))
+    return level - (red + blue) / 3 + np.array([red, 0, blue])
 
 
 def _whitened(pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An image that shows no glass is left, since its brightest pixels are tissue."""
-    if min(start.mean(), end.mean()) < _BRIGHT:
-        return pixels
-    return like(levels(pixels) * _for(pixels, end / np.maximum(start, 1)), pixels)
-
-
-def _black(pixels: np.ndarray) -> np.ndarray:
-    """The colour of the darkest pixels, which in a scan are air."""
-    return _extreme(pixels, 1)
+    return like(levels(pixels) * _for(pixels, end / start), pixels)
 
 
 def _blackened(
     pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """White stays. An image that shows no air is left."""
-    if max(start.mean(), end.mean()) > _DARK:
-        return pixels
+    """White stays."""
     return like(255 - (255 - levels(pixels)) * _for(pixels, (255 - end) / (255 - start)), pixels)
-
-
-def _extreme(pixels: np.ndarray, way: int) -> np.ndarray:
-    rows, columns = (evenly(side, _GRID) for side in pixels.shape[:2])
-    values = levels(pixels[rows[:, None], columns]).reshape(_GRID**2, -1)
-    order = np.argsort(way * values.sum(axis=1), kind="stable")
-    return np.resize(values[order[: round(_BLANK * len(order))]].mean(axis=0), 3)
 
 
 def _for(pixels: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -215,6 +202,7 @@ def _frequencies(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (taper / np.linalg.norm(taper)).astype(np.float32), weights, radius[:, 0] ** 2 @ weights
 
 
+BLANKS = ("white", "black")
 PROPERTIES = {
     "blur": Property("blur", _blurredness, _blurred, one_way=True),
     "noise": Property("noise", _noisiness, _noisier, one_way=True),
@@ -222,8 +210,8 @@ PROPERTIES = {
         "coloured noise", partial(_noisiness, coloured=True), partial(_noisier, coloured=True), one_way=True
     ),
     "colour": Property("colour balance", _tint, _tinted),
-    "white": Property("white balance", _white, _whitened),
-    "black": Property("black level", _black, _blackened),
+    "white": Property("white balance", partial(_blank, name="glass"), _whitened),
+    "black": Property("black level", partial(_blank, name="air"), _blackened),
     "tone": Property("brightness and contrast", _tones, _toned),
     "contrast": Property("contrast", _contrast, _stretched, one_way=True),
     "shading": Property("shading", _shading, _shaded),

@@ -69,6 +69,14 @@ def spotted_marks(pixels: np.ndarray, detector: Detector) -> np.ndarray:
     return found
 
 
+def boxed_mark(pixels: np.ndarray, detector: Detector) -> np.ndarray:
+    """The pixels of a mark that fills its detector's box, such as an inset, with a little to spare."""
+    found, seen = np.zeros(pixels.shape[:2], bool), detector(pixels)
+    x0, y0, x1, y1 = seen.box
+    found[y0:y1, x0:x1] = seen.flag
+    return grown(found, max(found.shape) // 100 + 1)
+
+
 def kinds_in(pixels: np.ndarray, box: Box) -> np.ndarray:
     """For each kind, whether the box holds a mark that is likeliest to be of that kind."""
     shares = special.expit(log_odds(reduced(pixels, _ENOUGH)))

@@ -48,10 +48,15 @@ def scene_of(saved: SavedAudit, hidden: Background, tags: pa.Table | None = None
     return Scene(hidden, lesions_in_view(saved, hidden.images), tags, keys)
 
 
-def cues_without_masks(saved: SavedAudit, images: Described) -> list[Cue]:
-    """As they score images that are taken to have no masks, so that no mask can steer an edit."""
-    images = replace(images, jobs=[replace(job, lesion=None) for job in images.jobs])
-    scene = scene_of(saved, hide(images, saved))
+def unmasked_scene(saved: SavedAudit, images: Described, tags: pa.Table | None = None) -> Scene:
+    """The images as if they had no masks, so that no mask can steer an edit."""
+    return scene_of(
+        saved, hide(replace(images, jobs=[replace(job, lesion=None) for job in images.jobs]), saved), tags
+    )
+
+
+def cues_without_masks(saved: SavedAudit, images: Described, tags: pa.Table | None = None) -> list[Cue]:
+    scene = unmasked_scene(saved, images, tags)
     return [cue.on(scene) for cue in cues_of(saved)]
 
 

@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from sidelong import copies
-from sidelong.commands.audit.scenes import cues_without_masks
+from sidelong.commands.audit.scenes import unmasked_scene
 from sidelong.commands.challenge import ChallengeOptions, verdict
 from sidelong.commands.challenge.model import Exporting, FilledIn, Running, Scorer, load_model
 from sidelong.commands.challenge.verdict import Scored
 from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, flags, images_digest, provenance
 from sidelong.commands.saved import opening
-from sidelong.commands.saved.edits import NO_EDIT, CueDetector, lessons_of
-from sidelong.edits import Detector, Lesson, Sighting
+from sidelong.commands.saved.edits import CueDetector, cues_with_edits, why_no_edit
+from sidelong.cues.cue import Cue
+from sidelong.edits import Sighting
 from sidelong.edits.edit import Flipped
 from sidelong.edits.marks import MarkEdit
 from sidelong.edits.pixels import chance
@@ -61,14 +62,15 @@ def run(
 
     with ExitStack() as stack:
         extractor = stack.enter_context(opening.extractor_for(saved, options))
-        lessons = lessons_of(opened, wanted, extractor, dataset.samples, adding=True)
+        cues = cues_with_edits(opened, wanted, extractor, dataset.samples, adding=True)
+        cues = [cue for cue in cues if cue.id in wanted]
         images, reasons = extractor.describe(
             [Job(dataset.samples[row], dataset.lesions[row]) for row in rows]
         )
         skipped = opening.left_out(dataset, {rows[at]: why for at, why in reasons.items()}, len(rows))
         rows = np.delete(rows, list(reasons))
         labels, groups = ([values[row] for row in rows] for values in (dataset.labels, dataset.groups))
-        trial = Trial.of(saved, lessons, images, everyone.take(rows), labels, options.seed)
+        trial = Trial.of(saved, cues, images, everyone.take(rows), labels, options.seed)
 
         content = images_digest(dataset, rows, images.seen)
         scratch = (
@@ -103,30 +105,10 @@ def run(
             )
             result._write(scratch)
             return result
-        cues = [
-            ChallengedCue(
-                cue.id,
-                cue.description,
-                "unclear",
-                "",
-                also=tuple(name for name, each in lessons.items() if each.same_as == cue.id),
-            )
-            for cue in saved.cues
-            if cue.id in wanted and (cue.id in trial.tried or cue.id not in lessons)
-        ]
-        result = _judged(found, cues, trial, versions, scorer.scores, groups, options)
+        result = _judged(found, trial, versions, scorer.scores, groups, options)
     if out is not None:
         result.save(out)
     return result
-
-
-@dataclass(frozen=True)
-class Tried:
-    """A cue with an edit."""
-
-    lesson: Lesson
-    detector: Detector
-    seen: list[Sighting]  # in each image as it is
 
 
 @dataclass
@@ -141,33 +123,26 @@ class Versions:
 
 @dataclass(frozen=True)
 class Trial:
+    saved: SavedAudit
+    cues: list[Cue]  # with their scores on the images
     images: Described
     study: Study
     labels: list[str]
-    tried: dict[str, Tried]
     hidden: dict[int, np.ndarray]  # for some of the images, the region to paint over
     seed: int
 
     @classmethod
     def of(
-        cls,
-        saved: SavedAudit,
-        lessons: dict[str, Lesson],
-        images: Described,
-        study: Study,
-        labels: list[str],
-        seed: int,
+        cls, saved: SavedAudit, cues: list[Cue], images: Described, study: Study, labels: list[str], seed: int
     ) -> "Trial":
-        """Cues that come down to one edit are tried once."""
-        tried = {
-            cue.id: Tried(
-                lessons[cue.id],
-                CueDetector(saved, images.extractor.describer, cue.id),
-                [Sighting(*each) for each in zip(own.scores, own.flags.tolist(), own.boxes, strict=True)],
-            )
-            for cue, own in zip(saved.cues, cues_without_masks(saved, images), strict=True)
-            if cue.id in lessons and lessons[cue.id].same_as not in lessons
-        }
+        """Cues that come down to one edit are tried once, as the first of them."""
+        scene, edited = unmasked_scene(saved, images), {cue.id: cue.edit for cue in cues if cue.edit}
+        same = {name: edit.same_as for name, edit in edited.items() if edit.same_as in edited}
+        cues = [
+            replace(cue.on(scene), also=tuple(each for each in cues if same.get(each.id) == cue.id))
+            for cue in cues
+            if cue.id not in same
+        ]
         rows, hidden = np.flatnonzero(study.y >= 0), {}
         own = study.take(rows)
         if min(map(own.patients, (0, 1))) >= FEWEST_PATIENTS and any(
@@ -175,11 +150,11 @@ class Trial:
         ):
             regions = hidden_regions(images.take(rows), own, np.random.default_rng(seed), saved.margin)[0]
             hidden = dict(zip(rows.tolist(), regions, strict=True))
-        return cls(images, study, labels, tried, hidden, seed)
+        return cls(saved, cues, images, study, labels, hidden, seed)
 
-    def flipped(self, image: int, cue: str, pixels: np.ndarray) -> Flipped | None:
-        own = self.tried[cue]
-        return own.lesson.flipped(pixels, own.seen[image].flag, chance(pixels, self.seed, *cue.encode()))
+    def flipped(self, image: int, cue: Cue, pixels: np.ndarray) -> Flipped | None:
+        rng = chance(pixels, self.seed, *cue.id.encode())
+        return cue.edit.flipped(pixels, bool(cue.scores[image] > cue.threshold), rng) if cue.edit else None
 
     def scored_by(self, scorer: Scorer) -> list[Versions]:
         found, images = [], range(len(self.images))
@@ -203,27 +178,30 @@ class Trial:
         versions = Versions(key(pixels), pixels.dtype != np.uint8)
         if image in self.hidden:
             versions.hidden = key(painted(pixels, self.hidden[image]))
-        for cue, own in self.tried.items():
-            if flipped := self.flipped(image, cue, pixels):
-                seen = own.lesson.bears_out(own.seen[image], own.detector(flipped.edited.pixels))
-                versions.pairs[cue] = bool(seen), key(flipped.edited.pixels), key(flipped.sham)
+        for cue in self.cues:
+            if cue.edit and (flipped := self.flipped(image, cue, pixels)):
+                before = Sighting(cue.scores[image], cue.scores[image] > cue.threshold, cue.boxes[image])
+                after = CueDetector(self.saved, self.images.extractor.describer, cue)(flipped.edited.pixels)
+                versions.pairs[cue.id] = (
+                    bool(cue.edit.bears_out(before, after)),
+                    key(flipped.edited.pixels),
+                    key(flipped.sham),
+                )
         return pictures, versions
 
-    def pairs(self, cue: str, versions: list[Versions], scores: dict[str, float]) -> Scored:
+    def pairs(self, cue: Cue, versions: list[Versions], scores: dict[str, float]) -> Scored:
         """An edit of a mark works or fails image by image. One of a property is the same in all, though its
         detector may miss it in some, so it is judged as a whole."""
-        own, rows = self.tried[cue], {at: each for at, each in enumerate(versions) if cue in each.pairs}
-        had = np.array([own.seen[at].flag for at in rows], bool)
-        seen = np.array([each.pairs[cue][0] for each in rows.values()], bool)
+        rows = {at: each for at, each in enumerate(versions) if cue.id in each.pairs}
+        had, seen = cue.flags[list(rows)], np.array([each.pairs[cue.id][0] for each in rows.values()], bool)
         works = np.bincount(had, seen, 2) >= _FAITHFUL * np.bincount(had, minlength=2)
-        counted = seen if isinstance(own.lesson.edit, MarkEdit) else works[had.astype(int)]
-        values = [[scores[key] for key in (each.original, *each.pairs[cue][1:])] for each in rows.values()]
+        counted = seen if cue.edit and isinstance(cue.edit.edit, MarkEdit) else works[had.astype(int)]
+        values = [[scores[key] for key in (each.original, *each.pairs[cue.id][1:])] for each in rows.values()]
         return Scored(np.array(list(rows), int), had, seen, counted, *np.reshape(values, (-1, 3)).T)
 
 
 def _judged(
     found: Challenged,
-    cues: list[ChallengedCue],
     trial: Trial,
     versions: list[Versions],
     scores: dict[str, float],
@@ -232,20 +210,15 @@ def _judged(
 ) -> ChallengeResult:
     whole = np.array([scores[each.original] for each in versions])
     blind = verdict.blindness(whole, 2 * sum(each.deep for each in versions) > len(versions))
-    scored = {cue: trial.pairs(cue, versions, scores) for cue in trial.tried}
-    cues = [
-        verdict.judged(
-            replace(cue, edit=trial.tried[cue.id].lesson.edit.flipping),
-            scored[cue.id],
-            whole,
-            trial.study,
-            options.threshold,
-            blind,
-        )
-        if cue.id in scored
-        else verdict.unedited(cue, NO_EDIT)
-        for cue in cues
-    ]
+    scored, cues = {}, []
+    for cue in trial.cues:
+        told = ChallengedCue(cue.id, cue.name.what, "unclear", "", also=tuple(each.id for each in cue.also))
+        if cue.edit:
+            own = scored[cue.id] = trial.pairs(cue, versions, scores)
+            told = replace(told, edit=cue.edit.edit.flipping)
+            cues.append(verdict.judged(told, own, whole, trial.study, options.threshold, blind))
+        else:
+            cues.append(verdict.unedited(told, why_no_edit(cue)))
     hidden = {image: scores[each.hidden] for image, each in enumerate(versions) if each.hidden}
     masked, without = np.array(list(hidden), int), np.array(list(hidden.values()))
     tested = (
@@ -262,7 +235,7 @@ def _judged(
         page = challenge_page(found, {}, [])
     else:
         most = max(2, min(_PAIRS, _PAIRS_IN_ALL // max(1, len(scored))))
-        largest = {cue: _largest(trial, cue, own, most) for cue, own in scored.items()}
+        largest = {cue.id: _largest(trial, cue, scored[cue.id], most) for cue in trial.cues if cue.edit}
         page = challenge_page(found, largest, _highest_hidden(trial, whole, hidden))
     rows = [
         (
@@ -280,7 +253,7 @@ def _judged(
     return ChallengeResult(**vars(found), pairs=table, _page=page)
 
 
-def _largest(trial: Trial, cue: str, own: Scored, most: int) -> list[SideBySide]:
+def _largest(trial: Trial, cue: Cue, own: Scored, most: int) -> list[SideBySide]:
     shown, order = [], np.argsort(-np.abs(own.edited - own.original), kind="stable")
     for pair in order[own.counted[order]][:most]:
         sample = trial.images.sample(image := own.images[pair])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sidelong import copies
 from sidelong.commands.audit import opening as audit_opening
@@ -63,12 +64,14 @@ def run(audit: Location | AuditResult, source: Any, out: Path, options: CleanOpt
 
             jobs = [Job(dataset.samples[row], dataset.lesions[row]) for row in rows]
             originals = extractor.again(jobs, "Scoring the originals")
-            new = extractor.again(_reread(scratch, copied, saved, options), "Checking the copy")
+            jobs, tags = _reread(scratch, copied, saved, options)
+            new = extractor.again(jobs, "Checking the copy")
             with quiet():
-                before, after = (cues_without_masks(saved, images) for images in (originals, new))
+                before = cues_without_masks(saved, originals, dataset.metadata.take(rows))
+                after = cues_without_masks(saved, new, tags)
             if fresh := _audit_of_copy(scratch, out, opened, dataset, study, labels, copied, options):
                 fresh._contents.write(scratch / CHECK, out / CHECK, lists_from=scratch / CHECK)
-            remaining, weights = _remaining(saved, asked, after, fresh, study, copied)
+            remaining, weights = _remaining(asked, after, fresh, study, copied)
             if weights is not None:
                 copy.write_weighted(scratch / WEIGHTED, weights)
 
@@ -110,15 +113,18 @@ def run(audit: Location | AuditResult, source: Any, out: Path, options: CleanOpt
     return CleanResult._read(out)
 
 
-def _reread(folder: Path, copied: list[Copied], saved: SavedAudit, options: CleanOptions) -> list[Job]:
-    """The copies as their files have them."""
+def _reread(
+    folder: Path, copied: list[Copied], saved: SavedAudit, options: CleanOptions
+) -> tuple[list[Job], pa.Table]:
+    """The copies as their files have them, and their tags."""
     names = [each.image for each in copied]
     with quiet():
         listed = opening.images_under(
             saved, {"image": names}, CleanOptions(root=folder, window=options.window)
         )
-    samples = {sample.name: sample for sample in listed.samples}
-    return [Job(samples[name]) for name in names]
+    places = {sample.name: at for at, sample in enumerate(listed.samples)}
+    rows = [places[name] for name in names]
+    return [Job(listed.samples[row]) for row in rows], listed.metadata.take(rows)
 
 
 def _audit_of_copy(
@@ -166,7 +172,6 @@ def _audit_of_copy(
 
 
 def _remaining(
-    saved: SavedAudit,
     asked: list[str],
     cues: list[Cue],
     fresh: AuditResult | None,
@@ -178,11 +183,11 @@ def _remaining(
     `cues` are the first audit's, scored on the copies.
     """
     rows, sentences, columns = np.flatnonzero(study.y >= 0), [], []
-    for old, cue in zip(saved.cues, cues, strict=True):
+    for cue in cues:
         rates = [Rate.of(cue.flags[study.y == side], study.units[study.y == side]) for side in (0, 1)]
         differs = prevalence.change(rates[0], rates[1], ALPHA / len(cues)) in ("more_common", "less_common")
-        if differs and (old.id in asked or (old.nature == "artefact" and not old.ruled_out)):
-            sentences.append(f"{old.id} still goes with the label: {old.description}.")
+        if differs and (cue.id in asked or cue.is_artefact):
+            sentences.append(f"{cue.id} still goes with the label: {cue.name.what}.")
             columns.append((cue.scores[rows], cue.flags[rows]))
     if fresh:
         place = {name: at for at, name in enumerate(fresh.images["image"].to_pylist())}

@@ -147,6 +147,8 @@ def _stored(canvas: Canvas, stored: np.ndarray) -> np.ndarray:
 
     A pixel moves by as much as its shade did, so an unchanged one keeps its value, even past the window.
     """
+    if canvas.pixels is canvas.original:
+        return stored
     own = _nearest(stored, canvas.lost.shape)[..., : canvas.original.shape[2]]
     shades, first = np.unique(canvas.original, return_index=True)
     units = np.nan_to_num(own.ravel()[first].astype(float))
@@ -170,11 +172,12 @@ def _stored(canvas: Canvas, stored: np.ndarray) -> np.ndarray:
 
 
 def _write_dicom(stem: Path, sample: DicomSample, canvas: Canvas) -> Path:
-    """One frame, uncompressed, under the file's own attributes, so that its values mean what they did."""
+    """One frame, uncompressed, under the file's own attributes, so that its values mean what they did.
+
+    An unedited one is written in the same way, or its encoding would tell that it had no cue.
+    """
     path = stem.with_name(f"{stem.name}.dcm")
     path.parent.mkdir(parents=True, exist_ok=True)
-    if sample.frame is None and not canvas.moved and np.array_equal(canvas.pixels, canvas.original):
-        return _copied(sample.path, path)
     with reading():
         stored, source = read_frame(sample.path, sample.frame)
     copy = Dataset({each.tag: each for each in source if each.keyword not in (*_PIXEL_DATA, *_STALE)})

@@ -3,19 +3,19 @@
 This is the one place where edits meet cues.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from sidelong.commands.audit.scenes import cues_without_masks, hide, scene_of
+from sidelong.commands.audit.scenes import cues_without_masks, unmasked_scene
 from sidelong.commands.saved.opening import Opened
 from sidelong.cues.cue import Cue
-from sidelong.cues.detectors import Measured, Rule, Taught
+from sidelong.cues.detectors import Measured, Rule, Tag, Taught
 from sidelong.cues.store import cues_of
-from sidelong.edits import Lesson, Sighting, Subject, Treatment, dump_edits, learn_edits, load_edits
+from sidelong.edits import Sighting, Subject, Treatment, dump_edits, learn_edits, load_edits
 from sidelong.edits.marks import MarkEdit
 from sidelong.errors import InputError
 from sidelong.features.described import Described, Extractor
@@ -30,7 +30,6 @@ from sidelong.progress import announce, quiet
 from sidelong.results.audit import SPLIT
 from sidelong.results.saved import SavedAudit
 
-NO_EDIT = "No edit was found that takes it out or puts it in faithfully."
 _FILES = 60  # of an audit without edits that are opened for each cue's carriers, and twice as many by lot
 
 
@@ -40,17 +39,17 @@ class CueDetector:
 
     saved: SavedAudit
     describer: Describer
-    id: str
+    cue: Cue
 
     def __call__(self, pixels: np.ndarray) -> Sighting:
-        cue = next(cue for cue in cues_of(self.saved) if cue.id == self.id)
+        cue = self.cue
         if isinstance(cue.detector, Measured):  # which needs no pass through the backbone
             measures = Measures.of([measure(pixels, self.saved.features.recipe)])
             scores, boxes = cue.detector.read(measures), cue.detector.boxes(measures)
         else:
             with quiet():
                 images = describe_held(self.describer, pixels)
-                scores, boxes = cue.detector(scene_of(self.saved, hide(images, self.saved)))
+                scores, boxes = cue.detector(unmasked_scene(self.saved, images))
         x0, y0, x1, y1 = boxes[0].tolist()
         return Sighting(float(scores[0]), bool(scores[0] > cue.threshold), (x0, y0, x1, y1))
 
@@ -74,11 +73,12 @@ def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> Sav
                 cue.id,
                 _measures(cue),
                 cue.name.local,
-                CueDetector(bare, describer, cue.id),
+                CueDetector(bare, describer, cue),
                 cue.scores,
                 cue.flags,
             )
             for cue in found
+            if cue.name.cause != "population"
         ]
         with threads() as workers:
             return dump_edits(learn_edits(subjects, [job.sample for job in images.jobs], workers.map), pixels)
@@ -90,33 +90,28 @@ def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> Sav
     return replace(saved, edits=images.extractor.cache.recalled(bytes, about, learned))
 
 
-def lessons_of(
+def cues_with_edits(
     audit: Opened,
-    wanted: Sequence[str],
+    wanted: Collection[str],
     extractor: Extractor,
     at_hand: Sequence[Sample] = (),
     adding: bool = False,
-) -> dict[str, Lesson]:
-    """The edits of the `wanted` cues. With `adding`, they must be able to put a mark into an image too.
+) -> list[Cue]:
+    """The audit's cues, the `wanted` ones with their edits. With `adding`, they must be able to add a mark.
 
     What the audit did not save is learned from the audited images, which may be among those `at_hand`.
     """
-    saved = audit.saved
+    saved, cues = audit.saved, {cue.id: cue for cue in cues_of(audit.saved)}
 
-    def loaded(content: bytes) -> dict[str, Lesson]:
-        lessons = load_edits(content, lambda cue: CueDetector(saved, extractor.describer, cue))
-        return {cue: lesson for cue, lesson in lessons.items() if cue in wanted}
+    def loaded(content: bytes) -> list[Cue]:
+        edits = load_edits(content, lambda cue: CueDetector(saved, extractor.describer, cues[cue]))
+        return [replace(cue, edit=edits.get(name) if name in wanted else None) for name, cue in cues.items()]
 
-    if not wanted:
-        return {}
     why = "was saved by an earlier sidelong, which kept no edits"
-    if saved.edits:
-        lessons = loaded(saved.edits)
-        if not (
-            adding
-            and any(isinstance(each.edit, MarkEdit) and not each.edit.stamps for each in lessons.values())
-        ):
-            return lessons
+    if saved.edits or not wanted:
+        found = loaded(saved.edits or dump_edits({}))
+        if not adding or all(mark.stamps for mark in filter(None, map(_mark, found))):
+            return found
         why = "was run with --no-images, so it kept no real marks to put into an image"
     if not (samples := _audited(audit, at_hand)):
         raise InputError(
@@ -136,30 +131,39 @@ def planned(
     adding: bool = False,
 ) -> Plan:
     """Treat the cues that are `asked` for, or else the artefacts. If the audit names none, drawn marks."""
-    cues = audit.saved.cues
-    likely = [cue.id for cue in cues if cue.nature == "artefact" or (not cue.nature and cue.local)]
-    lessons = lessons_of(audit, asked or likely, extractor, at_hand, adding)
+    unnamed = [cue.id for cue in audit.saved.cues if not cue.nature and cue.local]
+    wanted = asked or [*unnamed, *(cue.id for cue in cues_of(audit.saved) if cue.is_artefact)]
     edits, untreated, declined = {}, {}, []
-    for cue in cues:
-        lesson = lessons.get(cue.id)
-        drawn = lesson is not None and isinstance(lesson.edit, MarkEdit) and bool(lesson.edit.kinds)
+    for cue in cues_with_edits(audit, wanted, extractor, at_hand, adding):
         if asked and cue.id not in asked:
             untreated[cue.id] = "It was not among the cues that were chosen."
-        elif not asked and cue.ruled_out:
+        elif not (asked or cue.counts):
             untreated[cue.id] = "A review ruled it out."
-        elif not (asked or cue.nature == "artefact" or (not cue.nature and drawn)):
+        elif not (asked or cue.is_artefact or ((mark := _mark(cue)) and mark.kinds)):
             untreated[cue.id] = "It may be anatomy or the disease, so it is treated only if --cues names it."
-        elif lesson is None:
-            untreated[cue.id] = NO_EDIT
-        elif lesson.harm.excess and not force:
+        elif cue.edit is None:
+            untreated[cue.id] = why_no_edit(cue)
+        elif cue.edit.harm.excess and not force:
             untreated[cue.id] = (
-                f"Its edit was declined, since it would {lesson.harm.excess}. Export both classes from their "
-                "originals in one way, or collect both from each source."
+                f"Its edit was declined, since it would {cue.edit.harm.excess}. Export both classes from "
+                "their originals in one way, or collect both from each source."
             )
             declined.append(cue.id)
         else:
-            edits[cue.id] = lesson.edit
+            edits[cue.id] = cue.edit.edit
     return Plan(Treatment(edits, force), untreated, declined)
+
+
+def why_no_edit(cue: Cue) -> str:
+    if isinstance(cue.detector, Tag):
+        return "It is a tag in the files' headers, which no edit of the pixels changes."
+    if cue.name.cause == "population":
+        return "It is a trait of the patients, which no edit should change."
+    return "No edit was found that takes it out or puts it in faithfully."
+
+
+def _mark(cue: Cue) -> MarkEdit | None:
+    return cue.edit.edit if cue.edit and isinstance(cue.edit.edit, MarkEdit) else None
 
 
 def _measures(cue: Cue) -> tuple[str, ...]:

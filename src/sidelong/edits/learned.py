@@ -16,13 +16,14 @@ import safetensors.numpy
 from msgspec import Struct, structs
 from scipy import stats
 
+from sidelong import shortcuts
 from sidelong.edits import appearance, frame
 from sidelong.edits.appearance import CompressionEdit, InversionEdit, PropertyEdit
 from sidelong.edits.canvas import Canvas, Harm
 from sidelong.edits.edit import Detector, Edit, Examples, Flipped, Mapper, Sighting
 from sidelong.edits.marks import MarkEdit
 from sidelong.edits.pixels import chance, levels
-from sidelong.edits.properties import PROPERTIES, spectrum
+from sidelong.edits.properties import BLANKS, PROPERTIES, spectrum
 from sidelong.edits.strokes import kinds_in
 from sidelong.errors import InputError
 from sidelong.features.marks import KINDS
@@ -45,19 +46,18 @@ _WHOLE: dict[str, tuple[Callable[[np.ndarray], Any], Callable[[Examples], Edit |
     "size": (frame.size, frame.SizeEdit.learn),
     "shape": (frame.aspect, frame.ShapeEdit.learn),
 }
-_BLIND = ("compression", "padding", "corners", *PROPERTIES)
-_NOISES = ("compression", "blur", "noise", "coloured noise")
+_BLIND = ("compression", "padding", "corners", *(name for name in PROPERTIES if name not in BLANKS))
 
-# The edits that may fit a cue, by what it measures.
+# By what a cue measures: the edit that changes just that, or else those that may fit.
+_NAMED = {
+    **{name: name for name in ("padding", "compression", "size", "colour")},
+    **{"log_width": "size", "log_height": "size", "dark_corners": "corners", "aspect": "shape"},
+}
 _FITTING = {
-    **{name: (name,) for name in ("padding", "compression", "size", "colour")},
-    **dict.fromkeys(("log_width", "log_height"), ("size",)),
-    **dict.fromkeys((*NOISE, "noise"), _NOISES),
-    "dark_corners": ("corners",),
-    "aspect": ("shape",),
+    **dict.fromkeys(NOISE, ("compression", "blur", "noise", "coloured noise")),
     "frame": ("padding", "corners"),
     "glass": ("white",),
-    "air": ("black",),
+    "air": ("black", "noise"),
 }
 
 
@@ -73,7 +73,7 @@ class Subject:
     flags: np.ndarray
 
 
-class Lesson(Struct, Generic[E], frozen=True):
+class Learned(Struct, Generic[E], frozen=True):
     """A cue's edit, and what is known of it."""
 
     edit: E
@@ -94,10 +94,10 @@ class Lesson(Struct, Generic[E], frozen=True):
 
 def learn_edits(
     subjects: Sequence[Subject], samples: Sequence[Sample], each: Mapper = map
-) -> dict[str, Lesson]:
+) -> dict[str, Learned]:
     """By the cue's id, for those that have a faithful edit. Give the strongest cue first."""
     order, known = np.random.default_rng(0).permutation(len(samples)), dict[Any, Any]()
-    lessons: dict[str, Lesson] = {}
+    found: dict[str, Learned] = {}
     for cue in subjects:
         carriers, others = (
             [samples[at] for at in order[cue.flags[order] == has][:_EXAMPLES]] for has in (True, False)
@@ -107,39 +107,38 @@ def learn_edits(
         examples = Examples(carriers, others, each, known)
         gap = float(np.median(cue.scores[cue.flags]) - np.median(cue.scores[~cue.flags]))
         for edit, sure in _candidates(cue, examples):
-            if edit and (sure or _works(Lesson(edit, gap), cue.detector, examples)):
+            if edit and (sure or _works(Learned(edit, gap), cue.detector, examples)):
                 same = (
                     name
-                    for name, other in lessons.items()
+                    for name, other in found.items()
                     if not other.same_as and _same(edit, other.edit, examples)
                 )
-                lessons[cue.id] = Lesson(edit, gap, _harm(edit, examples), next(same, None))
+                found[cue.id] = Learned(edit, gap, _harm(edit, examples), next(same, None))
                 break
-    return lessons
+    return found
 
 
-def dump_edits(lessons: Mapping[str, Lesson], pixels: bool = True) -> bytes:
+def dump_edits(found: Mapping[str, Learned], pixels: bool = True) -> bytes:
     """A safetensors file. Without `pixels` it holds no mark that was lifted from a patient's image."""
     arrays: dict[str, np.ndarray] = {}
 
-    def stored(value: Any) -> str | None:
-        if not isinstance(value, np.ndarray):  # the detector, which is stored with its cue
-            return None
-        arrays[name := str(len(arrays))] = np.ascontiguousarray(value)
+    def named(array: np.ndarray) -> str:
+        arrays[name := str(len(arrays))] = np.ascontiguousarray(array)
         return name
 
-    def shared(lesson: Lesson) -> Lesson:
-        if pixels or not isinstance(lesson.edit, MarkEdit):
-            return lesson
-        return structs.replace(lesson, edit=structs.replace(lesson.edit, stamps=()))
+    def stored(learned: Learned) -> Learned:
+        left_out: dict[str, Any] = {"detector": None}  # which is saved with its cue
+        left_out |= {} if pixels else {"stamps": ()}
+        fields = {name: left_out[name] for name in learned.edit.__struct_fields__ if name in left_out}
+        return structs.replace(learned, edit=structs.replace(learned.edit, **fields))
 
-    about = msgspec.json.encode({cue: shared(each) for cue, each in lessons.items()}, enc_hook=stored)
+    about = msgspec.json.encode({cue: stored(each) for cue, each in found.items()}, enc_hook=named)
     return safetensors.numpy.save(arrays | {"about": np.frombuffer(about, np.uint8)})
 
 
-def load_edits(content: bytes, detector_of: Callable[[str], Detector]) -> dict[str, Lesson]:
+def load_edits(content: bytes, detector_of: Callable[[str], Detector]) -> dict[str, Learned]:
     """What `dump_edits` stored, with each cue's detector by its id."""
-    kind = Lesson[reduce(or_, Edit.__subclasses__())]  # type: ignore[misc, valid-type]
+    kind = Learned[reduce(or_, Edit.__subclasses__())]  # type: ignore[misc, valid-type]
 
     def restored(cue: str, wanted: type, name: Any) -> Any:
         return arrays[name] if wanted is np.ndarray else detector_of(cue)
@@ -159,24 +158,26 @@ def load_edits(content: bytes, detector_of: Callable[[str], Detector]) -> dict[s
 
 def _candidates(cue: Subject, examples: Examples) -> Iterator[tuple[Edit | None, bool]]:
     """The likeliest first, each with whether it needs no trial. It is learned only if those before failed."""
-    if kinds := tuple(name for name in cue.measures if name in KINDS):
+    known = shortcuts.known()
+    if kinds := tuple(name for name in cue.measures if name in known and known[name].drawn):
         yield MarkEdit.learn(kinds, cue.detector, examples), True
     if "inversion" in cue.measures:
         yield InversionEdit(cue.detector), True
     if cue.local and not cue.measures:
         yield _blind_mark(cue.detector, examples), False
-    names = list(dict.fromkeys(name for each in cue.measures for name in _FITTING.get(each, ())))
-    if len(names) == 1:
-        yield _learned(names[0], examples), True
-    elif names or not cue.measures:
-        yield from ((edit, False) for edit in _likely(names or _BLIND, examples)[:_MOST_TRIED])
+    yield from (
+        (_learned(_NAMED[name], examples), len(cue.measures) == 1) for name in cue.measures if name in _NAMED
+    )
+    names = (
+        dict.fromkeys(name for each in cue.measures for name in _FITTING.get(each, ()))
+        if cue.measures
+        else _BLIND
+    )
+    yield from ((edit, False) for edit in _likely(list(names), examples)[:_MOST_TRIED])
 
 
 def _learned(name: str, examples: Examples) -> Edit | None:
-    if name in _WHOLE:
-        return _WHOLE[name][1](examples)
-    others, carriers = (np.array([each[name] for each in examples.of(has, _levels)]) for has in (False, True))
-    return PropertyEdit(name, (others, carriers))
+    return _WHOLE[name][1](examples) if name in _WHOLE else PropertyEdit(name, _measured(name, examples))
 
 
 def _blind_mark(detector: Detector, examples: Examples) -> MarkEdit | None:
@@ -186,25 +187,25 @@ def _blind_mark(detector: Detector, examples: Examples) -> MarkEdit | None:
         drawn = MarkEdit(tuple(np.array(KINDS)[kinds.any(axis=0)].tolist()), detector)
         if sum(examples.of(False, lambda pixels: drawn.located(pixels).any(), _TRIED)) <= _TRIED - _WORKS:
             return MarkEdit.learn(drawn.kinds, detector, examples)
-    erases = _borne_out(Lesson(MarkEdit((), detector), 0), detector, examples, True)
+    erases = _borne_out(Learned(MarkEdit((), detector), 0), detector, examples, True)
     return MarkEdit.learn((), detector, examples) if erases else None
 
 
-def _works(lesson: Lesson, detector: Detector, examples: Examples) -> bool:
+def _works(learned: Learned, detector: Detector, examples: Examples) -> bool:
     """What a tile's score answers to need not be a mark. It is one if it can also be carried elsewhere."""
-    if isinstance(lesson.edit, MarkEdit) and not lesson.edit.kinds:
-        return _borne_out(lesson, detector, examples, False)
-    return any(_borne_out(lesson, detector, examples, has) for has in (True, False))
+    if isinstance(learned.edit, MarkEdit) and not learned.edit.kinds:
+        return _borne_out(learned, detector, examples, False)
+    return any(_borne_out(learned, detector, examples, has) for has in (True, False))
 
 
-def _borne_out(lesson: Lesson, detector: Detector, examples: Examples, has: bool) -> bool:
+def _borne_out(learned: Learned, detector: Detector, examples: Examples, has: bool) -> bool:
     """It stops as soon as the answer is known, since each look costs a pass through the network."""
     samples, tally = (examples.carriers if has else examples.others)[:_TRIED], [0, 0]
     needed = len(samples) * _WORKS // _TRIED
     for sample in samples:
-        flipped = lesson.flipped(pixels := sample.read(), has, chance(pixels))
+        flipped = learned.flipped(pixels := sample.read(), has, chance(pixels))
         seen = flipped and (before := detector(pixels)).flag == has
-        tally[bool(seen and flipped and lesson.bears_out(before, detector(flipped.edited.pixels)))] += 1
+        tally[bool(seen and flipped and learned.bears_out(before, detector(flipped.edited.pixels)))] += 1
         if tally[True] >= needed or tally[False] > len(samples) - needed:
             break
     return tally[True] >= needed
@@ -215,26 +216,28 @@ def _likely(names: Sequence[str], examples: Examples) -> list[Edit]:
 
     Blur lowers noise, and a curve moves colours. So properties are ranked by the difference that they leave.
     """
-    apart = {}
-    for name in names:
-        others, carriers = (
-            np.array([each[name] for each in examples.of(has, _levels)]) for has in (False, True)
-        )
-        apart[name] = float(np.abs(stats.ranksums(carriers, others).statistic).max())
-    ranked = sorted((name for name in names if apart[name] >= _PLAINLY), key=lambda name: -apart[name])
-    edits = [edit for name in ranked[: _MOST_TRIED + 1] if (edit := _learned(name, examples))]
-    properties = [edit for edit in edits if isinstance(edit, PropertyEdit)]
+    groups = {name: _measured(name, examples) for name in names}
+    apart = {
+        name: np.abs(stats.ranksums(*own).statistic).max()
+        for name, own in groups.items()
+        if min(map(len, own)) >= _FEWEST
+    }
+    ranked = sorted((name for name in apart if apart[name] >= _PLAINLY), key=lambda name: -apart[name])
+    properties = [
+        PropertyEdit(name, groups[name]) for name in ranked[: _MOST_TRIED + 1] if name in PROPERTIES
+    ]
     if len(properties) > 1:
         properties.sort(key=partial(_left, examples=examples))
-    packed = [edit for edit in edits if isinstance(edit, CompressionEdit)]
-    return [
-        *packed,
-        *(
-            properties.pop(0) if isinstance(edit, PropertyEdit) else edit
-            for edit in edits
-            if not isinstance(edit, CompressionEdit)
-        ),
-    ]
+    return [*filter(None, (_learned(name, examples) for name in ranked if name in _WHOLE)), *properties]
+
+
+def _measured(name: str, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """Of the others and of the carriers, but for those that show no air or glass to measure."""
+    others, carriers = (
+        [each[name] for each in examples.of(has, _levels) if np.isfinite(each[name]).all()]
+        for has in (False, True)
+    )
+    return np.array(others), np.array(carriers)
 
 
 def _left(edit: PropertyEdit, examples: Examples) -> float:
@@ -269,7 +272,9 @@ def _levels(pixels: np.ndarray, whole: bool = True) -> dict[str, Any]:
 
 
 def _signature(measured: dict[str, Any]) -> np.ndarray:
-    return np.arcsinh(np.concatenate([level for name, level in measured.items() if name not in _WHOLE]))
+    return np.arcsinh(
+        np.concatenate([level for name, level in measured.items() if name not in (*_WHOLE, *BLANKS)])
+    )
 
 
 def _harm(edit: Edit, examples: Examples) -> Harm:
