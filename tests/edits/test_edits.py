@@ -54,7 +54,10 @@ def unasked(pixels):
 def lessons(change, *measures, detector=unasked):
     """A cue for each of `measures`, all with the same carriers."""
     shown, flags = examples(change), np.arange(32) < 16
-    cues = [Subject(f"a{at}", own, False, detector, flags * 1.0, flags) for at, own in enumerate(measures, 1)]
+    cues = [
+        Subject(f"a{at}", own, False, detector, flags * 1.0, flags, np.zeros((32, 4), int))
+        for at, own in enumerate(measures, 1)
+    ]
     return learn_edits(cues, [*shown.carriers, *shown.others])
 
 
@@ -226,7 +229,11 @@ def test_a_cue_without_a_name_gets_the_edit_that_its_detector_bears_out():
         return Sighting(score, score > 0, (0, 0, 1, 1))
 
     assert lessons(planted("colour", 2), (), detector=reddish)["a1"].edit.name == "colour"
-    assert not lessons(planted("colour", 2), (), detector=lambda pixels: Sighting(0, False, (0, 0, 1, 1)))
+
+    def short(pixels):
+        return Sighting(float(len(pixels) < 128), len(pixels) < 128, (0, 0, 1, 1))
+
+    assert not lessons(lambda pixels: planted("colour", 2)(pixels)[1:], (), detector=short)
 
 
 def test_the_colour_of_bare_glass_is_levelled_and_a_slide_without_any_is_left():

@@ -81,12 +81,20 @@ class Examples:
     known: dict[tuple[Sample, Callable[[np.ndarray], Any]], Any] = field(default_factory=dict)
 
     def of(self, has: bool, measure: Callable[[np.ndarray], T], most: int | None = None) -> list[T]:
+        return [value for (value,) in self.all_of(has, [measure], most)]
+
+    def all_of(
+        self, has: bool, measures: Sequence[Callable[[np.ndarray], Any]], most: int | None = None
+    ) -> list[list[Any]]:
         """No image is measured twice by one function, even for another cue that shares `known`."""
-        samples = (self.carriers if has else self.others)[:most]
-        new = [sample for sample in samples if (sample, measure) not in self.known]
-        for sample, value in zip(new, self.each(lambda sample: measure(sample.read()), new), strict=True):
-            self.known[sample, measure] = value
-        return [self.known[sample, measure] for sample in samples]
+
+        def measured(sample: Sample) -> list[Any]:
+            if new := [measure for measure in measures if (sample, measure) not in self.known]:
+                pixels = sample.read()
+                self.known.update({(sample, measure): measure(pixels) for measure in new})
+            return [self.known[sample, measure] for measure in measures]
+
+        return list(self.each(measured, (self.carriers if has else self.others)[:most]))
 
     def both(self, measure: Callable[[np.ndarray], Any]) -> tuple[np.ndarray, np.ndarray]:
         """A row for each of the others, and for each carrier."""

@@ -5,7 +5,7 @@ on real images, and the first that the cue's own detector bears out is kept.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
 from typing import Any, Generic, TypeVar
@@ -22,21 +22,22 @@ from sidelong.edits.appearance import CompressionEdit, InversionEdit, PropertyEd
 from sidelong.edits.canvas import Canvas, Harm
 from sidelong.edits.edit import Detector, Edit, Examples, Flipped, Mapper, Sighting
 from sidelong.edits.marks import MarkEdit
-from sidelong.edits.pixels import chance, levels
-from sidelong.edits.properties import BLANKS, PROPERTIES, spectrum
+from sidelong.edits.pixels import chance
+from sidelong.edits.properties import BLANKS, PROPERTIES, fine_structure
 from sidelong.edits.strokes import kinds_in
 from sidelong.errors import InputError
+from sidelong.features.held import digest
 from sidelong.features.marks import KINDS
 from sidelong.features.properties.rim import NOISE
 from sidelong.io.sample import Sample
 
 E = TypeVar("E", bound=Edit)
 
-_FEWEST, _EXAMPLES = 3, 32  # images with the cue, and as many without it
-_TRIED, _WORKS = 6, 4  # images on which an edit is tried, and on which it must work
+_FEWEST, _EXAMPLES = 3, 24  # images with the cue, and as many without it
+_TRIED, _WORKS = 4, 3  # images on which an edit is tried, and on which it must work
 _FAR_ENOUGH = 0.5  # of the way from one group's typical score to the other's
 _PLAINLY = 2.5  # standard errors by which the groups must differ in what an edit changes, for it to be tried
-_MOST_TRIED = 3  # edits of the whole image
+_MOST_TRIED = 2  # edits of the whole image
 
 # What each edit of a whole image changes, and how it is learned.
 _WHOLE: dict[str, tuple[Callable[[np.ndarray], Any], Callable[[Examples], Edit | None]]] = {
@@ -47,6 +48,7 @@ _WHOLE: dict[str, tuple[Callable[[np.ndarray], Any], Callable[[Examples], Edit |
     "shape": (frame.aspect, frame.ShapeEdit.learn),
 }
 _BLIND = ("compression", "padding", "corners", *(name for name in PROPERTIES if name not in BLANKS))
+_SIGNATURE = (*(what.level for name, what in PROPERTIES.items() if name not in BLANKS), fine_structure)
 
 # By what a cue measures: the edit that changes just that, or else those that may fit.
 _NAMED = {
@@ -71,6 +73,7 @@ class Subject:
     detector: Detector
     scores: np.ndarray
     flags: np.ndarray
+    boxes: np.ndarray
 
 
 class Learned(Struct, Generic[E], frozen=True):
@@ -99,22 +102,27 @@ def learn_edits(
     order, known = np.random.default_rng(0).permutation(len(samples)), dict[Any, Any]()
     found: dict[str, Learned] = {}
     for cue in subjects:
-        carriers, others = (
-            [samples[at] for at in order[cue.flags[order] == has][:_EXAMPLES]] for has in (True, False)
-        )
-        if min(len(carriers), len(others)) < _FEWEST:
+        rows = [order[cue.flags[order] == has][:_EXAMPLES] for has in (True, False)]
+        if min(map(len, rows)) < _FEWEST:
             continue
-        examples = Examples(carriers, others, each, known)
-        gap = float(np.median(cue.scores[cue.flags]) - np.median(cue.scores[~cue.flags]))
-        for edit, sure in _candidates(cue, examples):
-            if edit and (sure or _works(Learned(edit, gap), cue.detector, examples)):
-                same = (
-                    name
-                    for name, other in found.items()
-                    if not other.same_as and _same(edit, other.edit, examples)
-                )
-                found[cue.id] = Learned(edit, gap, _harm(edit, examples), next(same, None))
-                break
+        examples = Examples(*([samples[at] for at in own] for own in rows), each, known)
+        seen = {
+            samples[at]: Sighting(cue.scores[at], bool(cue.flags[at]), tuple(cue.boxes[at].tolist()))
+            for at in np.concatenate(rows)
+        }
+        trial = _Trial(
+            cue.detector,
+            examples,
+            seen,
+            float(np.median(cue.scores[cue.flags]) - np.median(cue.scores[~cue.flags])),
+        )
+        if edit := next(filter(None, _candidates(cue, trial)), None):
+            same = (
+                name
+                for name, other in found.items()
+                if not other.same_as and _same(edit, other.edit, examples)
+            )
+            found[cue.id] = Learned(edit, trial.gap, _harm(edit, examples), next(same, None))
     return found
 
 
@@ -156,59 +164,83 @@ def load_edits(content: bytes, detector_of: Callable[[str], Detector]) -> dict[s
         ) from error
 
 
-def _candidates(cue: Subject, examples: Examples) -> Iterator[tuple[Edit | None, bool]]:
-    """The likeliest first, each with whether it needs no trial. It is learned only if those before failed."""
-    known = shortcuts.known()
+@dataclass(frozen=True)
+class _Trial:
+    """Implements `Detector`, but looks at no picture twice, nor at one that the audit has scored."""
+
+    detector: Detector
+    examples: Examples
+    audited: dict[Sample, Sighting]
+    gap: float
+    seen: dict[str, Sighting] = field(default_factory=dict)
+
+    def __call__(self, pixels: np.ndarray) -> Sighting:
+        if (key := digest(pixels)) not in self.seen:
+            self.seen[key] = self.detector(pixels)
+        return self.seen[key]
+
+    def mostly(self, has: bool, holds: Callable[[np.ndarray], Any]) -> bool:
+        """Whether it holds of most of a few images. It stops as soon as the answer is known."""
+        tally = [0, 0]
+        for sample in (self.examples.carriers if has else self.examples.others)[:_TRIED]:
+            self.seen[digest(pixels := sample.read())] = self.audited[sample]
+            tally[bool(holds(pixels))] += 1
+            if tally[True] >= _WORKS or tally[False] > _TRIED - _WORKS:
+                break
+        return tally[True] >= _WORKS
+
+    def bears_out(self, edit: Edit, has: bool) -> bool:
+        def works(pixels: np.ndarray) -> bool:
+            flipped = (learned := Learned(edit, self.gap)).flipped(pixels, has, chance(pixels))
+            return flipped is not None and learned.bears_out(self(pixels), self(flipped.edited.pixels))
+
+        return self.mostly(has, works)
+
+
+def _candidates(cue: Subject, trial: _Trial) -> Iterator[Edit | None]:
+    """The likeliest first. Each is learned only if those before it failed."""
+
+    def tried(edit: Edit | None) -> Edit | None:
+        return edit if edit and any(trial.bears_out(edit, has) for has in (True, False)) else None
+
+    known, examples = shortcuts.known(), trial.examples
+    if not cue.measures:
+        yield from [_blind_mark(trial)] if cue.local else map(tried, _likely(_BLIND, examples))
     if kinds := tuple(name for name in cue.measures if name in known and known[name].drawn):
-        yield MarkEdit.learn(kinds, cue.detector, examples), True
+        yield MarkEdit.learn(kinds, cue.detector, examples)
     if "inversion" in cue.measures:
-        yield InversionEdit(cue.detector), True
-    if cue.local and not cue.measures:
-        yield _blind_mark(cue.detector, examples), False
-    yield from (
-        (_learned(_NAMED[name], examples), len(cue.measures) == 1) for name in cue.measures if name in _NAMED
+        yield InversionEdit(cue.detector)
+    for edit in (_learned(_NAMED[name], examples) for name in cue.measures if name in _NAMED):
+        yield edit if len(cue.measures) == 1 else tried(edit)
+    yield from map(
+        tried,
+        _likely([*dict.fromkeys(name for each in cue.measures for name in _FITTING.get(each, ()))], examples),
     )
-    names = (
-        dict.fromkeys(name for each in cue.measures for name in _FITTING.get(each, ()))
-        if cue.measures
-        else _BLIND
-    )
-    yield from ((edit, False) for edit in _likely(list(names), examples)[:_MOST_TRIED])
 
 
 def _learned(name: str, examples: Examples) -> Edit | None:
     return _WHOLE[name][1](examples) if name in _WHOLE else PropertyEdit(name, _measured(name, examples))
 
 
-def _blind_mark(detector: Detector, examples: Examples) -> MarkEdit | None:
-    """The detector of drawn marks is quick and sees the whole image, so it is used if it knows the mark."""
-    kinds = np.array(examples.of(True, lambda pixels: kinds_in(pixels, detector(pixels).box), _TRIED))
-    if kinds.any(axis=1).mean() >= _WORKS / _TRIED:
-        drawn = MarkEdit(tuple(np.array(KINDS)[kinds.any(axis=0)].tolist()), detector)
-        if sum(examples.of(False, lambda pixels: drawn.located(pixels).any(), _TRIED)) <= _TRIED - _WORKS:
-            return MarkEdit.learn(drawn.kinds, detector, examples)
-    erases = _borne_out(Learned(MarkEdit((), detector), 0), detector, examples, True)
-    return MarkEdit.learn((), detector, examples) if erases else None
+def _blind_mark(trial: _Trial) -> MarkEdit | None:
+    """The detector of drawn marks is quick and sees the whole image, so it is used if it knows the mark.
 
+    What a tile's score answers to need not be a mark. It is one if it can also be carried elsewhere.
+    """
+    kinds: set[str] = set()
 
-def _works(learned: Learned, detector: Detector, examples: Examples) -> bool:
-    """What a tile's score answers to need not be a mark. It is one if it can also be carried elsewhere."""
-    if isinstance(learned.edit, MarkEdit) and not learned.edit.kinds:
-        return _borne_out(learned, detector, examples, False)
-    return any(_borne_out(learned, detector, examples, has) for has in (True, False))
+    def is_drawn(pixels: np.ndarray) -> bool:
+        kinds.update(own := np.array(KINDS)[kinds_in(pixels, trial(pixels).box)].tolist())
+        return bool(own)
 
-
-def _borne_out(learned: Learned, detector: Detector, examples: Examples, has: bool) -> bool:
-    """It stops as soon as the answer is known, since each look costs a pass through the network."""
-    samples, tally = (examples.carriers if has else examples.others)[:_TRIED], [0, 0]
-    needed = len(samples) * _WORKS // _TRIED
-    for sample in samples:
-        flipped = learned.flipped(pixels := sample.read(), has, chance(pixels))
-        seen = flipped and (before := detector(pixels)).flag == has
-        tally[bool(seen and flipped and learned.bears_out(before, detector(flipped.edited.pixels)))] += 1
-        if tally[True] >= needed or tally[False] > len(samples) - needed:
-            break
-    return tally[True] >= needed
+    if trial.mostly(True, is_drawn):
+        drawn = MarkEdit(tuple(sorted(kinds)), trial.detector)
+        if trial.mostly(False, lambda pixels: not drawn.located(pixels).any()):
+            return MarkEdit.learn(drawn.kinds, trial.detector, trial.examples)
+    if not trial.bears_out(MarkEdit((), trial), True):
+        return None
+    edit = MarkEdit.learn((), trial, replace(trial.examples, carriers=trial.examples.carriers[:_TRIED]))
+    return structs.replace(edit, detector=trial.detector) if edit and trial.bears_out(edit, False) else None
 
 
 def _likely(names: Sequence[str], examples: Examples) -> list[Edit]:
@@ -216,6 +248,8 @@ def _likely(names: Sequence[str], examples: Examples) -> list[Edit]:
 
     Blur lowers noise, and a curve moves colours. So properties are ranked by the difference that they leave.
     """
+    for has in (False, True) if names is _BLIND else ():  # one reading of an image serves them all
+        examples.all_of(has, [*map(_level_of, names), fine_structure])
     groups = {name: _measured(name, examples) for name in names}
     apart = {
         name: np.abs(stats.ranksums(*own).statistic).max()
@@ -228,21 +262,29 @@ def _likely(names: Sequence[str], examples: Examples) -> list[Edit]:
     ]
     if len(properties) > 1:
         properties.sort(key=partial(_left, examples=examples))
-    return [*filter(None, (_learned(name, examples) for name in ranked if name in _WHOLE)), *properties]
+    return [*filter(None, (_learned(name, examples) for name in ranked if name in _WHOLE)), *properties][
+        :_MOST_TRIED
+    ]
 
 
 def _measured(name: str, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Of the others and of the carriers, but for those that show no air or glass to measure."""
     others, carriers = (
-        [each[name] for each in examples.of(has, _levels) if np.isfinite(each[name]).all()]
+        [level for level in examples.of(has, _level_of(name)) if np.isfinite(level).all()]
         for has in (False, True)
     )
     return np.array(others), np.array(carriers)
 
 
+def _level_of(name: str) -> Callable[[np.ndarray], Any]:
+    return _WHOLE[name][0] if name in _WHOLE else PROPERTIES[name].level
+
+
 def _left(edit: PropertyEdit, examples: Examples) -> float:
     """How far apart the groups still lie, over all the properties, once one has been flipped."""
-    groups = [np.array([_signature(each) for each in examples.of(has, _levels)]) for has in (False, True)]
+    groups = [
+        np.array([_signature(each) for each in examples.all_of(has, _SIGNATURE)]) for has in (False, True)
+    ]
     centres = [stats.trim_mean(group, 0.2) for group in groups]
     apart = np.vstack([group - centre for group, centre in zip(groups, centres, strict=True)])
     spread = np.maximum(
@@ -253,28 +295,15 @@ def _left(edit: PropertyEdit, examples: Examples) -> float:
 
     def moved(pixels: np.ndarray) -> np.ndarray:
         flipped = edit.flipped(pixels, has, chance(pixels))
-        return _signature(_levels(flipped.edited.pixels if flipped else pixels, whole=False))
+        return _signature([level(flipped.edited.pixels if flipped else pixels) for level in _SIGNATURE])
 
     change = np.array(examples.of(has, moved, _TRIED)) - groups[has][:_TRIED]
     gap = (centres[has] + stats.trim_mean(change, 0.2) - centres[not has]) / spread
     return float(gap @ np.linalg.solve(scatter, gap))
 
 
-def _levels(pixels: np.ndarray, whole: bool = True) -> dict[str, Any]:
-    """All that an edit could change, from one reading of the image."""
-    sampled = levels(pixels[::4, ::4])
-    return {
-        **{name: what.level(pixels) for name, what in PROPERTIES.items()},
-        **{name: level(pixels) for name, (level, _) in _WHOLE.items() if whole},
-        "spectrum": np.median(spectrum(pixels), axis=0),
-        "clipped": 100 * np.array([np.mean(sampled < 1), np.mean(sampled > 254)]),
-    }
-
-
-def _signature(measured: dict[str, Any]) -> np.ndarray:
-    return np.arcsinh(
-        np.concatenate([level for name, level in measured.items() if name not in (*_WHOLE, *BLANKS)])
-    )
+def _signature(measured: Sequence[np.ndarray]) -> np.ndarray:
+    return np.arcsinh(np.concatenate(measured))
 
 
 def _harm(edit: Edit, examples: Examples) -> Harm:

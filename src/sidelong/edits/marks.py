@@ -17,8 +17,8 @@ from sidelong.edits.strokes import boxed_mark, drawn_marks, spotted_marks
 from sidelong.features.held import digest
 from sidelong.features.marks import KINDS
 
-_STAMPS, _FEWEST = 12, 2
-_ALIKE = 8  # a stamp is drawn from so many whose images are nearest in size
+_STAMPS, _FEWEST = 8, 2
+_ALIKE = 6  # a stamp is drawn from so many whose images are nearest in size
 _STRAY = 0.015  # of the image's side
 _FINEST = 700  # pixels a side; a mark is lifted from no more than twice that
 _SAME_SCALE = 1.2  # within this ratio of sizes a mark is moved as it is, since resampling would blur it

@@ -35,7 +35,15 @@ class Property:
     one_way: bool = False  # its one number can only be raised
 
 
-def spectrum(pixels: np.ndarray) -> np.ndarray:
+def fine_structure(pixels: np.ndarray) -> np.ndarray:
+    """What tells one edit's effect from another's: the spectrum, and how much is black or white."""
+    sampled = levels(pixels[::4, ::4])
+    return np.append(
+        np.median(_spectrum(pixels), axis=0), 100 * np.mean([sampled < 1, sampled > 254], axis=(1, 2, 3))
+    )
+
+
+def _spectrum(pixels: np.ndarray) -> np.ndarray:
     """For each window, the logarithm of the power in each of `_BANDS`."""
     windows = _windows(pixels)[:, pixels.shape[2] // 2]
     taper, bands, _ = _frequencies(windows.shape[1])
@@ -46,7 +54,7 @@ def spectrum(pixels: np.ndarray) -> np.ndarray:
 
 def _blurredness(pixels: np.ndarray) -> np.ndarray:
     """In square pixels, so that a Gaussian blur adds its variance."""
-    power, (_, _, squared) = spectrum(pixels), _frequencies(min(_WINDOW, *pixels.shape[:2]))
+    power, (_, _, squared) = _spectrum(pixels), _frequencies(min(_WINDOW, *pixels.shape[:2]))
     fall = np.median(power[:, 0] - power[:, 1], keepdims=True)
     return fall / max(4 * np.pi**2 * (squared[1] - squared[0]), 1e-6)
 

@@ -48,7 +48,9 @@ class CueDetector:
             scores, boxes = cue.detector.read(measures), cue.detector.boxes(measures)
         else:
             with quiet():
-                images = describe_held(self.describer, pixels)
+                images = describe_held(
+                    replace(self.describer, measuring=isinstance(cue.detector, Taught)), pixels
+                )
                 scores, boxes = cue.detector(unmasked_scene(self.saved, images))
         x0, y0, x1, y1 = boxes[0].tolist()
         return Sighting(float(scores[0]), bool(scores[0] > cue.threshold), (x0, y0, x1, y1))
@@ -76,6 +78,7 @@ def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> Sav
                 CueDetector(bare, describer, cue),
                 cue.scores,
                 cue.flags,
+                cue.boxes,
             )
             for cue in found
             if cue.name.cause != "population"
@@ -170,7 +173,7 @@ def _measures(cue: Cue) -> tuple[str, ...]:
     detector = cue.detector.corrected if isinstance(cue.detector, Taught) else cue.detector
     if isinstance(detector, Rule):
         return tuple(dict.fromkeys(condition.measure for condition in detector.conditions))
-    return (cue.name.check,) if isinstance(detector, Measured) and cue.name.check else ()
+    return (cue.name.check,) if cue.name.check else ()
 
 
 def _audited(audit: Opened, at_hand: Sequence[Sample]) -> list[Sample]:
