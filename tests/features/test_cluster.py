@@ -1,12 +1,21 @@
 """A real Dask scheduler and worker processes on loopback."""
 
+import subprocess
+import sys
 import threading
 import time
+from contextlib import suppress
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import sidelong
 from sidelong.cache import Cache
+from sidelong.features import cluster as dask_cluster
+from sidelong.features.cluster import open_extractor
+from sidelong.features.describer import Describer, Request
+from sidelong.features.tiles import Tiling
 
 distributed = pytest.importorskip("distributed")
 
@@ -79,10 +88,92 @@ def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(
     assert [key for key in keys if keys.count(key) > 1] == [written[5]] * 2
 
 
+def in_process(workers):
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=False,
+        dashboard_address="127.0.0.1:0",
+        host="127.0.0.1",
+        protocol="tcp",
+    )
+
+
+def worker_name():
+    """None on the client."""
+    with suppress(ValueError):
+        return distributed.get_worker().name
+
+
+@pytest.mark.parametrize("command", ["audit", "screen", "compare", "clean", "challenge"])
 def test_a_worker_that_cannot_see_the_images_is_named(
-    local, empty_cache, phantoms, tiny_backbone, monkeypatch
+    phantom_audit, phantoms, tiny_backbone, monkeypatch, tmp_path, command
 ):
-    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
-        monkeypatch.setattr("os.access", lambda path, mode, **_: not str(path).endswith(".png"))
-        with pytest.raises(sidelong.InputError, match=r"worker inproc://.* cannot see the image .*\.png"):
-            sidelong.audit(phantoms, backbone=tiny_backbone, scheduler=cluster.scheduler_address)
+    first = {"audit": [], "compare": [phantoms]}.get(command, [phantom_audit])
+    monkeypatch.setattr("os.access", lambda path, *_, **__: worker_name() is None or ".png" not in str(path))
+    with in_process(1) as cluster, pytest.raises(sidelong.InputError, match=r"worker tcp://.* cannot see"):
+        getattr(sidelong, command)(
+            *first, phantoms, tmp_path / "out", backbone=tiny_backbone, scheduler=cluster.scheduler_address
+        )
+
+
+def where(_):
+    time.sleep(0.05)
+    return worker_name()
+
+
+def test_workers_agree_on_what_all_have_and_a_late_one_that_lacks_it_is_left_out(tiny_backbone, monkeypatch):
+    offered = {0: ["bfloat16", "int8", "float32"], 1: ["int8", "float32"], 2: ["float32"]}
+    create = Describer.create
+
+    def own(asked):
+        device = "cuda" if worker_name() == 0 and asked.device == "auto" else "cpu"
+        return replace(
+            create(replace(asked, device="cpu")), device=device, precision=offered[worker_name()][0]
+        )
+
+    monkeypatch.setattr(Describer, "create", own)
+    monkeypatch.setattr(Describer, "network", lambda _: SimpleNamespace(precisions=offered[worker_name()]))
+    monkeypatch.setattr(dask_cluster, "_objection_to", dask_cluster._objection_to.__wrapped__)  # one process
+    asked = Request(tiny_backbone, Tiling())
+    with in_process(2) as cluster, open_extractor(asked, scheduler=cluster.scheduler_address) as extractor:
+        assert (extractor.describer.device, extractor.describer.precision) == ("cpu", "int8")
+        cluster.scale(3)
+        cluster.wait_for_workers(3)
+        with extractor.workers() as workers:
+            assert set(workers.map(where, range(24))) == {0, 1} and len(workers.executor.unfit) == 1
+
+
+def test_waiting_for_a_worker_ends(tiny_backbone, monkeypatch):
+    monkeypatch.setenv("SIDELONG_WAIT_MINUTES", "0.005")
+    with in_process(0) as cluster, pytest.raises(sidelong.InputError, match="No worker has joined"):
+        open_extractor(Request(tiny_backbone, Tiling()), scheduler=cluster.scheduler_address).__enter__()
+
+
+def test_the_scheduler_needs_no_sidelong(tiny_backbone):
+    script = (
+        "import sys, distributed; sys.modules['sidelong'] = None\n"
+        "cluster = distributed.LocalCluster(n_workers=0, host='127.0.0.1', dashboard_address='127.0.0.1:0')\n"
+        "print(cluster.scheduler_address, flush=True); sys.stdin.read()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as scheduler:
+        address = scheduler.stdout.readline().strip()
+        settings = {
+            "host": "127.0.0.1",
+            "dashboard": False,
+            "dashboard_address": "127.0.0.1:0",
+            "name": "own",
+        }
+        with in_process(0) as loop:
+
+            async def start():
+                return await distributed.Worker(address, **settings)
+
+            worker = loop.sync(start)
+            with (
+                open_extractor(Request(tiny_backbone, Tiling()), scheduler=address) as extractor,
+                extractor.workers() as workers,
+            ):
+                assert list(workers.map(where, [0])) == ["own"]
+            loop.sync(worker.close)

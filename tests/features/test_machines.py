@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from sidelong.cache import Cache
 from sidelong.cli import run
 from sidelong.features import describer, tiles
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Request
-from sidelong.features.network import devices
+from sidelong.features.network import devices, int8
 from sidelong.features.network.backbone import Backbone
 
 CPU = torch.device("cpu")
@@ -64,6 +65,27 @@ def test_a_gpu_that_cannot_run_the_backbone_is_tried_again_next_time(
     assert len(said) == 2 and "so the CPU is used" in said[0]
     with pytest.raises(InputError, match="--device cpu"):
         Describer.create(Request(tiny_backbone, tiles.Tiling(), "cuda"))
+
+
+def test_a_batch_shrinks_when_apples_gpu_runs_out_of_memory(tiny_backbone, monkeypatch):
+    def forward(part, _):
+        if len(part) > 2:
+            raise RuntimeError(
+                "MPS backend out of memory (MPS allocated: 9 GB)" if len(part) < 9 else "other"
+            )
+        return part.numpy()
+
+    monkeypatch.setattr(backbone := Backbone(tiny_backbone, 64, CPU), "_forward", forward)
+    with pytest.raises(RuntimeError, match="other"):
+        backbone._in_batches(torch.arange(9), "float16")
+    assert backbone._in_batches(torch.arange(8), "float16").tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(("machine", "suits"), [("x86_64", True), ("AMD64", True), ("aarch64", False)])
+def test_eight_bits_are_for_x86_whatever_torch_lists(monkeypatch, machine, suits):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.setattr(torch.backends, "quantized", SimpleNamespace(supported_engines=["fbgemm"]))
+    assert int8.suits(SimpleNamespace(pretrained_cfg={"architecture": "resnet18"})) == suits
 
 
 def test_cached_weights_need_no_network_and_fetched_ones_are_the_same(tmp_path, monkeypatch):

@@ -5,10 +5,10 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _own, _importing = threading.local(), threading.Lock()
+
+
+class Executor(Protocol):
+    def submit(self, function: Callable[[Any], Any], item: Any, /) -> Any:
+        """Gives what has a future's `result` and `cancel`."""
 
 
 @dataclass(frozen=True)

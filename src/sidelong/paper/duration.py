@@ -3,9 +3,9 @@
 import timeit
 
 import numpy as np
-import torch
 
 from sidelong.errors import InputError
+from sidelong.features.network.devices import is_out_of_memory
 from sidelong.paper.network import TileNet
 from sidelong.paper.schedule import BATCH, Design
 from sidelong.progress import announce
@@ -27,7 +27,9 @@ def check_duration(design: Design, visits: float, tiles: int, hours: float) -> N
         looking, learning = (
             min(timeit.repeat(work, number=1, repeat=2)) for work in (lambda: network.look(cut), learn)
         )
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise InputError(
             f"{network.device} lacks the memory to train {design.backbone} on {design.size} px tiles. "
             "Choose a smaller backbone or tile size, or another device."

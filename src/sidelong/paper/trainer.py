@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from sidelong.cache import Cache
 from sidelong.errors import InputError
+from sidelong.features.network.devices import is_out_of_memory
 from sidelong.paper.checkpoint import FORMAT, Checkpoint, Progress
 from sidelong.paper.network import Rule, TileNet, find_keys, look_at
 from sidelong.paper.schedule import BATCH, Design, Schedule
@@ -51,7 +52,9 @@ class Trainer:
     def fit(self, train: np.ndarray, validation: np.ndarray, stage: str) -> Trained:
         try:
             return _Run(self, train, validation).finish(stage)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise InputError(
                 "The device ran out of memory in training. Lower --tile-size or choose a smaller --backbone."
             ) from error

@@ -46,9 +46,9 @@ def run_on(
         backbone = replication.frozen_backbone(options)
 
     features = Request(backbone or DEFAULT_BACKBONE, options.tiling(), options.device)
-    files, margin = [sample.path for sample in dataset.samples], None if options.published else options.margin
+    margin = None if options.published else options.margin
     with (
-        open_extractor(features, options.workers, options.scheduler, files) as extractor,
+        open_extractor(features, options.workers, options.scheduler) as extractor,
         threadpool_limits(1, "blas"),  # its threads wait for one another, which on a busy machine takes long
     ):
         surveyed = survey_dataset(dataset, extractor, margin=margin, pictured=not options.no_images)

@@ -11,7 +11,7 @@ import torch
 
 from sidelong.errors import InputError
 from sidelong.features.network import int8
-from sidelong.features.network.devices import pick_precision
+from sidelong.features.network.devices import is_out_of_memory, pick_precision
 from sidelong.features.network.weights import load_pretrained, weights_stamp
 
 _GPU_BATCH = 2048  # tiles; halved whenever the device runs out of memory
@@ -61,7 +61,9 @@ class Backbone:
         while True:
             try:
                 return np.concatenate([self._forward(part, precision) for part in tiles.split(self._batch)])
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self._batch == 1:
                     raise InputError(
                         f"{self._device} has no memory for one tile. Use --device cpu."

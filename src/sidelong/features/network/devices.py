@@ -33,6 +33,11 @@ def fall_back(asked: str, device: str, error: Exception) -> None:
     announce(f"The device {device} failed ({why}), so the CPU is used.")
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Apple's MPS raises a plain RuntimeError, where CUDA has a class for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
+
+
 def pick_precision(device: torch.device) -> str:
     """Half precision where the hardware has it. Emulated bfloat16 is several times slower than float32."""
     if device.type != "cpu":

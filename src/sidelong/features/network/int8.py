@@ -1,6 +1,7 @@
 """Running a ResNet in 8-bit integers, for x86 processors that lack bfloat16."""
 
 import copy
+import platform
 import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -17,6 +18,7 @@ _CALIBRATION_TILES, _CALIBRATION_SIDE = 48, 64
 def suits(network: Any) -> bool:
     return (
         network.pretrained_cfg.get("architecture") in _ARCHITECTURES
+        and platform.machine().lower() in ("x86_64", "amd64")  # some ARM builds list fbgemm, and fail on it
         and "fbgemm" in torch.backends.quantized.supported_engines
         and find_spec("torch.ao.quantization") is not None
     )
