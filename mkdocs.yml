@@ -54,6 +54,7 @@ nav:
       - guides/cost.md
       - guides/review.md
       - guides/challenge.md
+      - guides/fix.md
       - guides/clean.md
       - guides/screen.md
       - guides/compare.md

@@ -10,7 +10,6 @@ import numpy as np
 from harness import BREAST, header, row, shown
 from library import Planted
 from networks import FAST, analyse, cost_to, survey, train_mil, whole_tiles
-from sklearn.metrics import roc_auc_score
 
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
@@ -46,19 +45,14 @@ def column(price):
 
 @app.command
 def drops():
-    """The drop of three MILs, what training with the weights wins back, and the interval's coverage."""
-    (biased, _), (reverse, _) = planted(["square"], (0.8, 0.1)), planted(["square"], (0.1, 0.8), seed=1)
+    """The drop of three MILs, and the interval's coverage."""
+    biased, _ = planted(["square"], (0.8, 0.1))
     case, analysis = analyse(biased, FAST)
     clean = survey(DATASET)
     with stored(whole_tiles(clean)) as tiles:
         honest = train_mil(clean, tiles).scores(tiles)
-    with stored(whole_tiles(biased)) as tiles, stored(whole_tiles(reverse)) as reversed_tiles:
-        plain = train_mil(biased, tiles)
-        found = cost_to(Model("", plain.scores(tiles)), case, analysis)
-        weights = np.zeros(len(Y))
-        weights[case.rows] = found.remedies.weighted.weights
-        trained = (plain, train_mil(biased, tiles, weights))
-        fooled, weighted = (roc_auc_score(Y, each.scores(reversed_tiles)) for each in trained)
+    with stored(whole_tiles(biased)) as tiles:
+        found = cost_to(Model("", train_mil(biased, tiles).scores(tiles)), case, analysis)
     columns = {
         "Trained with the square": column(found.price),
         "Trained with three marks": column(price_of_three_marks()),
@@ -67,11 +61,6 @@ def drops():
     header("Drop in accuracy", *columns)
     for name in columns["Trained with three marks"]:
         row(name, *(cells.get(name, "") for cells in columns.values()))
-    best = roc_auc_score(Y, honest)
-    print(
-        f"\nAUC with no cue {best:.3f}; with the cue reversed {fooled:.3f}; the same after training with the "
-        f"weights {weighted:.3f}, which wins back {(weighted - fooled) / (best - fooled):.0%}"
-    )
     _coverage(case, np.column_stack([cue.scores for cue in analysis.cues]))
 
 
@@ -92,29 +81,6 @@ def price_of_three_marks():
     with stored(cutter) as tiles:
         model = train_mil(biased, tiles).model(cutter.images)
     return cost_to(model, case, analysis).price
-
-
-@app.command
-def subsets():
-    """How much balanced.csv keeps, and whether the true cues still predict the label in it."""
-    header("Planted", "Rates", "Cues", "Kept", "True cues' AUC before", "In the subset", "Under the weights")
-    for kinds, rates in (
-        (["square"], (0.6, 0.1)),
-        (["square"], (0.8, 0.1)),
-        (["colour"], (0.6, 0.1)),
-        (["blur"], (0.6, 0.1)),
-        (["square", "ring", "cross"], (0.6, 0.1)),
-    ):
-        surveyed, carries = planted(kinds, rates)
-        case, analysis = analyse(surveyed, FAST)
-        remedies = cost_to(None, case, analysis).remedies
-        aucs = (
-            ", ".join(
-                f"{roc_auc_score(case.study.y, has, sample_weight=w):.2f}" for has in carries[case.rows].T
-            )
-            for w in (None, remedies.subset.weights, remedies.weighted.weights)
-        )
-        row(", ".join(kinds), rates, len(analysis.cues), f"{remedies.subset.weights.mean():.0%}", *aucs)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def whole_tiles(surveyed):
     return Cutter(surveyed.images)
 
 
-def train_mil(surveyed, tiles, weights=None):
+def train_mil(surveyed, tiles):
     study = Study(surveyed.dataset.comparisons[0].y.astype(int), surveyed.units)
     trainer = replication.plan(SMALL).trainer(mil.RULE, tiles, study, Cache.default())
-    return mil.Mil.train(replace(trainer, weights=weights))
+    return mil.Mil.train(trainer)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from sidelong.commands.challenge import challenge
     from sidelong.commands.clean import clean
     from sidelong.commands.compare.api import compare
+    from sidelong.commands.fix import fix
+    from sidelong.commands.fix.training import training_set
     from sidelong.commands.inspect.api import inspect
     from sidelong.commands.rules import rules
     from sidelong.commands.screen.api import screen
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from sidelong.results.challenge import ChallengeResult
     from sidelong.results.clean import CleanResult
     from sidelong.results.compare import CompareResult
+    from sidelong.results.fix import FixResult
     from sidelong.results.inspection import Inspection
     from sidelong.results.loading import load
     from sidelong.results.rules import RulesResult
@@ -42,6 +45,8 @@ _HOMES: dict[str, str] = {
     "CompareResult": "sidelong.results.compare",
     "compare": "sidelong.commands.compare.api",
     "demo": "sidelong.commands.audit.demo",
+    "FixResult": "sidelong.results.fix",
+    "fix": "sidelong.commands.fix",
     "Inspection": "sidelong.results.inspection",
     "inspect": "sidelong.commands.inspect.api",
     "load": "sidelong.results.loading",
@@ -49,6 +54,7 @@ _HOMES: dict[str, str] = {
     "screen": "sidelong.commands.screen.api",
     "RulesResult": "sidelong.results.rules",
     "rules": "sidelong.commands.rules",
+    "training_set": "sidelong.commands.fix.training",
 }
 
 __all__ = [
@@ -56,6 +62,7 @@ __all__ = [
     "ChallengeResult",
     "CleanResult",
     "CompareResult",
+    "FixResult",
     "InputError",
     "Inspection",
     "RulesResult",
@@ -66,10 +73,12 @@ __all__ = [
     "clean",
     "compare",
     "demo",
+    "fix",
     "inspect",
     "load",
     "rules",
     "screen",
+    "training_set",
 ]
 
 

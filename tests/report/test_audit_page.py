@@ -113,8 +113,8 @@ def test_what_is_fit_to_publish(messy):
     boxes = {coco.imgs[each["image_id"]]["file_name"]: each["bbox"] for each in coco.anns.values()}
     flagged = {row["image"]: list(map(int, row["a1_box"].split())) for row in images if row["a1_flag"]}
     assert {name: [x, y, x + w, y + h] for name, (x, y, w, h) in boxes.items()} == flagged
-    training, weighted = (pd.read_csv(messy.out / name) for name in ("training.csv", "debiased/weighted.csv"))
-    assert training.sample_weight.equals(weighted.sample_weight) and training.a1_flag.sum() == len(flagged)
+    training = pd.read_csv(messy.out / "training.csv")
+    assert training.a1_flag.sum() == len(flagged)
     assert (training.groupby("group").split.nunique() == 1).all()
     stored = json.loads((messy.out / "result.json").read_text())
     assert stored["by_margin"][0]["auc"] == stored["auc"]

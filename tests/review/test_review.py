@@ -44,10 +44,7 @@ def test_a_taught_cue_is_scored_tested_and_serves_the_other_commands(
     assert cue.passed and cue.tested == 50 and cue.points_to == "malignant"
     assert roc_auc_score(has[30:], result.images["Ring"].to_numpy()[30:]) > 0.97
     stored = json.loads((tmp_path / "audit" / "result.json").read_text())
-    assert (
-        list(stored["debiased"]["cue_auc"]) == ["Ring"]
-        and stored["attributes"][0]["ruled_out"] == "dismissed"
-    )
+    assert stored["attributes"][0]["ruled_out"] == "dismissed"
     screened = sidelong.screen(tmp_path / "audit", phantoms, no_images=True)
     assert screened.images["Ring"].to_numpy()[30:] == pytest.approx(
         result.images["Ring"].to_numpy()[30:], abs=1e-3

@@ -17,6 +17,7 @@ from sidelong.cli.audit import audit, cache, demo, weights
 from sidelong.cli.cimnist import cimnist
 from sidelong.cli.compare import compare
 from sidelong.cli.editing import challenge, clean
+from sidelong.cli.fix import fix
 from sidelong.cli.inspect import inspect
 from sidelong.cli.rules import rules
 from sidelong.cli.screen import screen
@@ -41,6 +42,7 @@ app.command(cimnist)
 app.command(clean)
 app.command(compare)
 app.command(demo)
+app.command(fix)
 app.command(inspect)
 app.command(rules)
 app.command(screen)

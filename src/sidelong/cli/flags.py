@@ -20,7 +20,7 @@ _GROUPS = {
         ("predictions", "review", "no_images", "seed", "model", "scores", "threshold", "patient_ids", "cues"),
         EVERYDAY,
     ),
-    **dict.fromkeys(("sample", "per_patient", "force"), EVERYDAY),
+    **dict.fromkeys(("sample", "per_patient", "force", "external"), EVERYDAY),
     **dict.fromkeys(("mil", "published", "epochs", "patience", "learning_rate", "hours"), _TRAINING),
     **dict.fromkeys(("device", "workers", "scheduler"), _RUNNING),
 }

@@ -18,7 +18,7 @@ Location = str | os.PathLike[str]
 Names = str | Iterable[str]
 R = TypeVar("R")
 
-_DATASETS = ("source", "other")
+_DATASETS = ("source", "other", "external")
 _PLACES = (*_DATASETS, "audit")  # arguments that may name a folder in plain text
 # What Python may pass for a field of each type. The options' `__post_init__` narrows it.
 _ACCEPTED: dict[Any, Any] = {

@@ -110,8 +110,8 @@ def _routes(columns: list[Column]) -> Iterator[Step]:
         yield Step(
             "routes",
             f"The images reveal {some(routes, 4)}, which the label goes with.",
-            "If such a column tells who was imaged or how, and not what the disease looks like, run again "
-            "with --balance COLUMN for weights and a subset that close the route.",
+            "If such a column tells who was imaged or how, and not what the disease looks like, "
+            "sidelong fix with --balance COLUMN gives weights and a subset that close the route.",
         )
 
 

@@ -98,8 +98,10 @@ class PaperSet:
 
 @dataclass(frozen=True)
 class Debiased:
-    cue_auc: dict[str, float]  # before any remedy
-    weighted: BalancedSet | None  # None where the classes overlap too little
+    """The first three are filled only in an audit that was stored before `fix` took over the weights."""
+
+    cue_auc: dict[str, float]
+    weighted: BalancedSet | None
     balanced: BalancedSet | None
     lists: list[PaperSet]
 

@@ -184,7 +184,7 @@ class Findings(Headline):
     drop: dict[str, float | None] | None = None  # where a model was evaluated
     cost: Price | None = None
     unpriced: str | None = None  # why a model that was asked for was not evaluated
-    debiased: Debiased | None = None  # where a bias was found, or columns were to be balanced
+    debiased: Debiased | None = None  # where a model was evaluated
     skipped: tuple[Skipped, ...]
     duplicates: tuple[tuple[str, ...], ...]
     next_steps: list[Step]

@@ -12,6 +12,7 @@ from sidelong.results.challenge import ChallengeResult
 from sidelong.results.clean import CleanResult
 from sidelong.results.compare import CompareResult
 from sidelong.results.documents import RESULT, read_json
+from sidelong.results.fix import FixResult
 from sidelong.results.rules import RulesResult
 from sidelong.results.screen import ScreenResult
 
@@ -26,6 +27,7 @@ class _Telltales:
     to_score: Any = None
     remaining: Any = None
     sharing: Any = None
+    remedies: Any = None
 
 
 def load(
@@ -36,6 +38,7 @@ def load(
     | ChallengeResult
     | CleanResult
     | CompareResult
+    | FixResult
     | RulesResult
     | inspection.Inspection
     | cimnist.CiMnistResult
@@ -61,6 +64,8 @@ def load(
         return ChallengeResult._read(folder)
     if keys.sharing is not None:
         return CompareResult._read(folder)
+    if keys.remedies is not None:
+        return FixResult._read(folder)
     if keys.remaining is not None:
         return CleanResult._read(folder)
     return ScreenResult._read(folder) if keys.verdict is None else AuditResult._read(folder)

@@ -16,7 +16,6 @@ from sidelong.stats.study import members
 _GOOD, _TOLERATED = 0.025, 0.1  # a cue's AUC for the label, as its distance from 0.5
 _RIDGE = 1e-3
 _FEWEST = 10  # effective images in each class; with fewer, no figure under the weights means anything
-_NEARLY = 0.9  # of the most information that a balanced subset can hold
 # In a small subset, chance alone leaves a cue's AUC off 0.5. Another draw mends that at no cost in images.
 _DRAWS, _DRAWN_IMAGES = 200, 100_000
 
@@ -102,8 +101,8 @@ def _largest(
 ) -> np.ndarray:
     """For each ratio of positives to negatives, a linear programme finds the most images that can be kept.
 
-    Equal classes would waste images and a lopsided ratio would waste a class, so the largest subset is taken
-    among those that hold nearly the most information, n₀n₁ / (n₀ + n₁).
+    Equal classes would waste images and a lopsided ratio would waste a class, so the subset is taken
+    that holds the most information, n₀n₁ / (n₀ + n₁).
     """
     file = np.unique(files, return_inverse=True)[1]
     by_class = [sparse.csr_array(((y == side) * 1.0, (file, np.arange(len(y))))) @ bins for side in (0, 1)]
@@ -122,7 +121,7 @@ def _largest(
     ]
     kept = np.array(choices) @ sizes.T
     information = kept.prod(axis=1) / np.maximum(kept.sum(axis=1), 1)
-    quota = choices[np.argmax(kept.sum(axis=1) * (information >= _NEARLY * information.max()))]
+    quota = choices[information.argmax()]
     quotas = list(zip(members(kind.ravel()), quota.round().astype(int), strict=True))
 
     def draw() -> np.ndarray:

@@ -3,7 +3,6 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
 import sidelong
 from sidelong.io.load import load_dataset
@@ -58,21 +57,10 @@ def test_every_debiased_set_is_a_manifest(shortcut):
         dataset = load_dataset(path, ReadOptions())
         assert not dataset.skipped and all(dataset.lesions)
         sizes[path.stem] = len(dataset.samples)
-    assert sizes.pop("balanced") >= 40
     lists = {
         f"debiased_manifest_theta{theta}": size for theta, size in (("002", 78), ("006", 74), ("012", 70))
     }
-    assert sizes == {"weighted": 80, **lists}
-
-
-@pytest.mark.parametrize("name", ["balanced.csv", "weighted.csv"])
-def test_the_stamp_says_nothing_in_the_balanced_sets(shortcut, name):
-    rows = rows_of(shortcut[1] / "debiased" / name)
-    y, stamped = (
-        [row[key] == value for row in rows] for key, value in (("label", "malignant"), ("scanner", "B"))
-    )
-    weights = [float(row.get("sample_weight", 1)) for row in rows]
-    assert roc_auc_score(y, stamped, sample_weight=weights) == pytest.approx(0.5, abs=0.05)
+    assert sizes == lists
 
 
 def test_mean_colours_are_the_images_own(shortcut):

@@ -91,28 +91,3 @@ def test_images_of_another_source_are_said_to_be_unlike_the_audited_ones(audit, 
     unlike = sidelong.screen(result, other)
     assert (alike.unlike, alike.causes) == (False, ())
     assert unlike.unlike and unlike.causes[0].kind == "source"
-
-
-def test_columns_are_balanced_whatever_the_verdict(audit, tmp_path):
-    manifest = write(tmp_path / "in", lambda pixels, *_: pixels, count=100)
-    result = audit(manifest, tmp_path / "out", balance="Site,age")
-    assert result.verdict != "found"
-    assert sorted(path.name for path in (tmp_path / "out" / "debiased").iterdir()) == [
-        "balanced.csv",
-        "weighted.csv",
-    ]
-
-    def gaps(table):
-        levels = pd.get_dummies(table.site).assign(age=table.age / 40).astype(float)
-        weights = table.get("sample_weight", pd.Series(1.0, table.index))
-        means = [
-            np.average(levels[rows], 0, weights[rows])
-            for rows in (table.label == "benign", table.label != "benign")
-        ]
-        return np.abs(means[0] - means[1]).max()
-
-    assert gaps(pd.read_csv(manifest)) > 0.3
-    assert gaps(pd.read_csv(tmp_path / "out" / "debiased" / "weighted.csv")) < 0.05
-    assert gaps(pd.read_csv(tmp_path / "out" / "debiased" / "balanced.csv")) < 0.1
-    with pytest.raises(sidelong.InputError, match=r"--balance names 'sight'.*site"):
-        audit(manifest, balance="sight")

@@ -1,12 +1,11 @@
 """One comparison of two classes, from its hidden images to its diagnosis."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from msgspec import structs
 
-from sidelong.commands.audit.covariates import to_balance
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.copies import Leaks, leaks
 from sidelong.cues.acceptance import accept
@@ -20,7 +19,6 @@ from sidelong.cues.search import twins
 from sidelong.cues.search.method import Fast
 from sidelong.explain import causes, margins, verdict
 from sidelong.explain.causes import Cause
-from sidelong.explain.remedies import Remedies, find_remedies
 from sidelong.explain.routes import measure_columns, own_view
 from sidelong.explain.trace import LABEL, Trace, trace
 from sidelong.explain.verdict import Verdict
@@ -42,7 +40,6 @@ class Given:
 
     source: str = ""  # the dataset's name
     adjusted: tuple[str, ...] = ()
-    balanced: list[str] = field(default_factory=list)
     predictions: Model | None = None
     embeddings: np.ndarray | None = None
     review: Review | None = None
@@ -75,7 +72,6 @@ class Examined:
     by_margin: list[tuple[float, Estimate]]
     assessment: Assessment
     forecast: Forecast | None
-    remedies: Remedies | None
     trace: Trace
     columns: list[Column]
     own_view: OwnView | None
@@ -123,7 +119,6 @@ def examine(tested: Tested, options: AuditOptions, given: Given) -> Examined:
         lambda: margins.by_margin(case, analysis, options.margin, options.seed),
     )
     assessment = _assessment(case, analysis, cues, options, given)
-    remedies = find_remedies(case, cues, to_balance(dataset.metadata, given.balanced, case.rows), rng)
 
     announce("Tracing the findings to the metadata")
     traced = trace(case.metadata, case.study, case.names[1], {c.id: c.flags for c in cues}, assessment.errors)
@@ -144,7 +139,6 @@ def examine(tested: Tested, options: AuditOptions, given: Given) -> Examined:
         by_margin,
         assessment,
         _forecast(case, found, given, options.seed) if analysis.fitted else None,
-        remedies,
         traced,
         columns,
         own,

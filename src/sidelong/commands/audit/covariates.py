@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidelong.errors import InputError
-from sidelong.explain.remedies import Named
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import SLICE_POSITION
 from sidelong.io.tables.missing import without_missing
@@ -50,19 +49,12 @@ def study_of(
     return Study(y, units, covariates(metadata, columns, rows))
 
 
-def to_balance(metadata: pa.Table, columns: Sequence[str], rows: np.ndarray) -> Named | None:
-    """Each level of a nominal column as a cue, and the rank in a continuous one."""
-    names, parts = [], []
-    for name in columns:
-        ranks, levels = _read(name, metadata[name].take(rows).combine_chunks(), "balance")
-        own = levels if ranks is None else np.column_stack([np.where(levels[:, 0], 0.5, ranks), levels])
-        own = own[:, own.any(axis=0)]
-        names += [name] * own.shape[1]
-        parts.append(own)
-    if not parts:
-        return None
-    scores = np.hstack(parts, dtype=float)
-    return names, Cues(scores, scores > 0.5)
+def to_balance(metadata: pa.Table, name: str) -> Cues:
+    """Each level of a nominal column as a cue, or the rank in a continuous one."""
+    ranks, levels = _read(name, metadata[name].combine_chunks(), "balance")
+    own = levels if ranks is None else np.column_stack([np.where(levels[:, 0], 0.5, ranks), levels])
+    scores = own[:, own.any(axis=0)].astype(float)
+    return Cues(scores, scores > 0.5)
 
 
 def _encoded(name: str, cells: pa.StringArray) -> np.ndarray:

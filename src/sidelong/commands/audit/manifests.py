@@ -1,4 +1,4 @@
-"""The manifests that an audit hands back: a leak-free split, the debiased sets, and one to train on."""
+"""Manifests of the original files: a leak-free split, one with the cues' flags, and the paper's subsets."""
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
@@ -8,62 +8,49 @@ import numpy as np
 
 from sidelong.copies import Leaks, leak_free_split, units
 from sidelong.cues.cue import Cue
-from sidelong.explain.remedies import WEIGHTED, Remedies
 from sidelong.hiding.case import Case
-from sidelong.io.dataset import FILE_FACTS
+from sidelong.io.dataset import FILE_FACTS, Dataset
 from sidelong.io.load import SLICE_POSITION
 from sidelong.io.sample import mask_files
 from sidelong.results.file_lists import FileList, Row
 
 _OWN = ("image", "label", "mask", "group", "split")
-_WEIGHT = "sample_weight"
 
 
 def split(case: Case, seed: int) -> FileList:
     dataset = case.dataset
     splits = leak_free_split(dataset.labels, units(dataset.groups, case.copies), seed, dataset.splits)
-    header, files = _files(case, splits)
+    return of_dataset(replace(dataset, splits=splits), case.copies)
+
+
+def of_dataset(dataset: Dataset, copies: Sequence[Sequence[int]] = ()) -> FileList:
+    header, files = _files(dataset, copies)
     return FileList(header, [row for _, row in files])
 
 
-def debiased(case: Case, sets: dict[str, np.ndarray]) -> dict[str, FileList]:
+def subsets(case: Case, kept: dict[str, np.ndarray]) -> dict[str, FileList]:
     """A file goes into a subset if most of its audited images do."""
-    header, every = _files(case, case.dataset.splits, but=[_WEIGHT])
-    files, lists = _audited(case, every), {}
-    for name, weights in sets.items():
-        if name == WEIGHTED:
-            rows = [replace(row, rest=[*row.rest, round(float(weights[i[0]]), 6)]) for i, row in files]
-            lists[name] = FileList([*header, _WEIGHT], rows)
-        else:
-            lists[name] = FileList(header, [row for i, row in files if 2 * weights[i].sum() > len(i)])
-    return lists
+    header, every = _files(case.dataset, case.copies)
+    files = _audited(case, every)
+    return {
+        name: FileList(header, [row for images, row in files if 2 * own[images].sum() > len(images)])
+        for name, own in kept.items()
+    }
 
 
-def training(
-    case: Case, split: FileList, leaks: Leaks, remedies: Remedies | None, cues: list[Cue]
-) -> FileList:
-    """The audited files with their split, weight and flags. The user's own split is kept unless it leaks."""
-    ids = [f"{cue.id}_flag" for cue in cues]
-    own = case.dataset.splits and not (leaks.groups_across_splits or leaks.copies_across_splits)
-    fresh = {row.image: row.rest[1] for row in split.rows}
-    splits = (
-        case.dataset.splits if own else [fresh[sample.path.absolute()] for sample in case.dataset.samples]
-    )
-    header, every = _files(case, splits, but=[_WEIGHT, *ids])
-    weights = remedies.weights.get(WEIGHTED) if remedies else None
+def training(case: Case, split: FileList, leaks: Leaks, cues: list[Cue]) -> FileList:
+    """The audited files with their split and flags. The user's own split is kept unless it leaks."""
+    ids, dataset = [f"{cue.id}_flag" for cue in cues], case.dataset
+    if not dataset.splits or leaks.groups_across_splits or leaks.copies_across_splits:
+        fresh = {row.image: row.rest[1] for row in split.rows}
+        dataset = replace(dataset, splits=[fresh[sample.path.absolute()] for sample in dataset.samples])
+    header, every = _files(dataset, case.copies, but=ids)
     flags = np.column_stack([np.zeros((len(case), 0), int), *(cue.flags for cue in cues)])
     rows = [
-        replace(
-            row,
-            rest=[
-                *row.rest,
-                1.0 if weights is None else round(float(weights[images[0]]), 6),
-                *flags[images].max(axis=0).tolist(),
-            ],
-        )
+        replace(row, rest=[*row.rest, *flags[images].max(axis=0).tolist()])
         for images, row in _audited(case, every)
     ]
-    return FileList([*header, _WEIGHT, *ids], rows)
+    return FileList([*header, *ids], rows)
 
 
 def _audited(case: Case, files: list[tuple[list[int], Row]]) -> list[tuple[list[int], Row]]:
@@ -74,14 +61,13 @@ def _audited(case: Case, files: list[tuple[list[int], Row]]) -> list[tuple[list[
 
 
 def _files(
-    case: Case, splits: Sequence[str] | None, but: Container[str] = ()
+    dataset: Dataset, copies: Sequence[Sequence[int]], but: Container[str] = ()
 ) -> tuple[list[str], list[tuple[list[int], Row]]]:
     """A manifest's header, and each file's samples and row, without the columns in `but`.
 
     A file's `group` is the first of the patients that copies link it to.
     """
-    dataset = case.dataset
-    unit = units(dataset.groups, case.copies)
+    unit, splits = units(dataset.groups, copies), dataset.splits
     names: dict[int, str] = {}
     files: dict[Path, list[int]] = {}
     for index, sample in enumerate(dataset.samples):

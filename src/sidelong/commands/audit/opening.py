@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sidelong.commands.audit.covariates import adjusted_columns, named_columns
+from sidelong.commands.audit.covariates import adjusted_columns
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import load_dataset
@@ -13,5 +13,4 @@ def opened(source: Any, options: AuditOptions) -> Dataset:
     thinning = Thinning(options.sample, options.per_patient, options.seed)
     dataset = load_dataset(source, options, thinning=thinning)
     adjusted_columns(dataset, options.adjust)
-    named_columns(dataset, options.balance, "balance")
     return dataset

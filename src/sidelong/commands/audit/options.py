@@ -43,8 +43,6 @@ class AuditOptions(RunOptions):
 
     Args:
         adjust: Ask what the background predicts beyond these columns, with commas. none turns adjustment off.
-        balance: Make the debiased sets balanced on these columns too, with commas. They are then written
-            whatever the verdict.
         predictions: A table of your model's held-out scores (columns image and score), to see what the bias
             costs it.
         embeddings: Your own vector for each image, to see what it holds: a table with the column image, or
@@ -76,7 +74,6 @@ class AuditOptions(RunOptions):
     method: Literal["fast", "klotskinet"] = "fast"
     backbone: str | None = None
     adjust: tuple[str, ...] = ()
-    balance: tuple[str, ...] = ()
     margin: float = 0.02
     most_auc: float = 0.65
     tiles: int = 36
@@ -98,8 +95,8 @@ class AuditOptions(RunOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for flag, names in (("adjust", self.adjust), ("balance", self.balance)):
-            object.__setattr__(self, flag, (names,) if isinstance(names, str) else tuple(names or ()))
+        names = (self.adjust,) if isinstance(self.adjust, str) else tuple(self.adjust or ())
+        object.__setattr__(self, "adjust", names)
         if self.backbone is not None:
             object.__setattr__(self, "backbone", str(self.backbone))
         if self.method not in ("fast", "klotskinet"):

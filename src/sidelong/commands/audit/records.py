@@ -57,15 +57,15 @@ def result_of(examined: list[Examined], origin: Origin) -> AuditResult:
     split = manifests.split(ranked[0].case, ranked[0].options.seed)
     contents = []
     for (folder, own), each in zip(found.items(), ranked, strict=True):
-        case, weights = each.case, each.remedies.weights if each.remedies else {}
+        case = each.case
         others = [
             (posixpath.relpath(f"/{there}/{REPORT}", f"/{folder}"), other)
             for there, other in found.items()
             if there != folder
         ]
         images = scores_table(case.images, case.dataset, case.rows, each.tested.analysis.scores, each.cues)
-        lists = {SPLIT: split} | manifests.debiased(case, weights | each.assessment.kept)
-        lists[TRAINING] = manifests.training(case, split, each.leaks, each.remedies, each.cues)
+        lists = {SPLIT: split} | manifests.subsets(case, each.assessment.kept)
+        lists[TRAINING] = manifests.training(case, split, each.leaks, each.cues)
         html, files = page(each, own, origin.commands, others)
         files[f"{PUBLISH}/boxes.coco.json"] = coco(case, images, own.cues)
         contents.append(Contents(own, images, saved_audit(each), lists, html, files))
@@ -125,9 +125,6 @@ def findings(each: Examined, provenance: Provenance) -> Findings:
     distance, asked = margins.distance(each.by_margin), causes.questions(cues)
     before = each.causes if cues is tested.cues else causes.causes(tested.cues, case.study)
     crossing = bool(leaks.groups_across_splits or leaks.copies_across_splits)
-    debiased = each.remedies.record if each.remedies else None
-    if each.assessment.lists:
-        debiased = replace(debiased or Debiased({}, None, None, []), lists=each.assessment.lists)
     found = Findings(
         method=each.options.method,
         positive=case.classes[1],
@@ -166,7 +163,7 @@ def findings(each: Examined, provenance: Provenance) -> Findings:
         drop={name: getattr(price.overall, name).value for name in METRICS} if price else None,
         cost=price,
         unpriced=each.assessment.unpriced,
-        debiased=debiased,
+        debiased=Debiased({}, None, None, each.assessment.lists) if each.assessment.lists else None,
         skipped=tuple(case.skipped),
         duplicates=tuple(dict.fromkeys(tuple(dict.fromkeys(names)) for names in named(case.copies))),
         next_steps=advice.steps(case, verdict, cues, each.causes, each.trace, each.columns, leaks),

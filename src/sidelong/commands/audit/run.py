@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from sidelong.commands.audit.cases import check_sizes, prepare, survey_dataset
 from sidelong.commands.audit.comparison import Given, examine, search
-from sidelong.commands.audit.covariates import adjusted_columns, covariates, named_columns, to_balance
+from sidelong.commands.audit.covariates import adjusted_columns, covariates
 from sidelong.commands.audit.embeddings import read_embeddings
 from sidelong.commands.audit.opening import opened
 from sidelong.commands.audit.options import AuditOptions
@@ -73,12 +73,9 @@ def _given(dataset: Dataset, source: Any, options: AuditOptions) -> Given:
     every = np.arange(len(dataset.samples))
     adjusted = adjusted_columns(dataset, options.adjust)
     covariates(dataset.metadata, adjusted, every)
-    balanced = named_columns(dataset, options.balance, "balance") or []
-    to_balance(dataset.metadata, balanced, every)
     return Given(
         name_of(source),
         adjusted,
-        balanced,
         None
         if options.predictions is None
         else read_predictions(dataset, options.predictions, options.image),
