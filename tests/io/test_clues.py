@@ -184,3 +184,22 @@ def test_the_camera_becomes_metadata(tmp_path):
     picture(tmp_path / "a.jpg", exif=exif)
     [row] = load(tmp_path, labelled=False).metadata.to_pylist()
     assert (row["exif_make"], row["exif_model"]) == ("Acme", "Derm 2")
+
+
+def test_a_folder_without_classes_is_read_by_its_manifest(tmp_path):
+    rows = [("scans/a.png", "ill", "P"), ("scans/b.png", "well", "P")]
+    table(tree(tmp_path / "set", "scans/a.png", "scans/b.png") / "manifest.csv", "image,label,group", *rows)
+    assert (load(tmp_path).labels, load(tmp_path).groups) == (["ill", "well"], ["P", "P"])
+
+
+def test_masks_that_mostly_miss_stop_an_audit_and_one_that_misses_does_not(tmp_path):
+    body = np.where(region((30, 4, 62, 44)), 150, 0).astype(np.uint8)
+    for number in range(4):
+        picture(tmp_path / "ab"[number % 2] / f"{number}.png", body)
+        box = (40, 20, 50, 30) if number else (8, 20, 16, 30)
+        picture(tmp_path / "ab"[number % 2] / f"{number}_mask.png", region(box))
+    assert len(load(tmp_path).samples) == 4
+    for mask in tmp_path.rglob("*_mask.png"):
+        picture(mask, region((8, 20, 16, 30)))
+    with pytest.raises(InputError, match="Most masks"):
+        load(tmp_path)

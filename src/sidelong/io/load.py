@@ -29,7 +29,7 @@ SLICE_POSITION = "slice_position"
 @dataclass(frozen=True)
 class Preview:
     dataset: Dataset
-    obstacle: str  # why the labels give no comparison, if they give none
+    obstacle: str  # why an audit would stop, if it would
     files: dict[str, Item]  # a sample of each, by name; of a slide, the whole of it
 
 
@@ -68,7 +68,7 @@ def preview_dataset(source: Any, options: ReadOptions) -> Preview:
     except InputError as error:
         comparisons, obstacle = [], str(error)
     uncut = {item.entry.name: item for item in whole}
-    return Preview(_assembled(items, listing, comparisons, scale, log), obstacle, uncut)
+    return Preview(_assembled(items, listing, comparisons, scale, log), log.obstacle or obstacle, uncut)
 
 
 def _items(

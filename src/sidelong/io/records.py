@@ -123,7 +123,7 @@ class Log:
     warnings: list[str] = field(default_factory=list)  # the notes that tell of a fault
     skipped: list[Skipped] = field(default_factory=list)
     unused: list[Skipped] = field(default_factory=list)  # files that were never meant as images
-    obstacle: str = ""  # a warning that stops an audit, though not an inspection
+    obstacle: str = ""  # what stops an audit, though not an inspection
 
     def note(self, sentence: str) -> None:
         if legible(sentence) not in self.notes:

@@ -1,24 +1,47 @@
-"""Counting a dataset, and finding the faults that counts can show."""
+"""An inspection: counting a dataset from its headers, and finding the faults that counts can show."""
 
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sidelong.commands.provenance import digest
+from sidelong.commands.given import name_of
+from sidelong.commands.inspect import sheet
+from sidelong.commands.inspect.api import InspectOptions
+from sidelong.commands.provenance import argument, dataset_name, digest, flags, provenance
 from sidelong.io.dataset import Dataset
-from sidelong.io.load import Preview
-from sidelong.results.inspection import ClassCount, FormatCount
+from sidelong.io.load import Preview, preview_dataset
+from sidelong.report.images import inspection_page
+from sidelong.results.inspection import ClassCount, FormatCount, Inspection
 from sidelong.stats.study import FEWEST_PATIENTS
 from sidelong.wording import count, some
 
 
-def rows_by_label(dataset: Dataset) -> dict[str, list[int]]:
-    """The commonest label first."""
-    rows = defaultdict(list)
-    for row, label in enumerate(dataset.labels):
-        rows[label].append(row)
-    return dict(sorted(rows.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+def run(source: Any, out: Path | None, options: InspectOptions) -> Inspection:
+    preview = preview_dataset(source, options)
+    dataset = preview.dataset
+    pictures, unreadable = sheet.draw(preview, options)
+    words = ["inspect", argument(source, "MANIFEST"), *flags(options, InspectOptions())]
+    result = Inspection(
+        source=name_of(source),
+        classes=classes(dataset),
+        comparisons=tuple((each.positive, each.negative) for each in dataset.comparisons),
+        formats=formats(preview),
+        metadata=tuple(dataset.metadata.column_names),
+        problems=(*problems(preview), *sheet.problems(pictures)),
+        notes=tuple(note for note in dataset.notes if note not in dataset.warnings),
+        skipped=(*dataset.skipped, *unreadable),
+        provenance=provenance(
+            dataset_name(source), headers_digest(preview), None, words, ("numpy", "pillow")
+        ),
+    )
+    result = replace(result, _page=inspection_page(result, [] if options.no_images else pictures))
+    if out is not None:
+        result.save(out)
+    return result
 
 
 def classes(dataset: Dataset) -> tuple[ClassCount, ...]:
@@ -33,7 +56,7 @@ def classes(dataset: Dataset) -> tuple[ClassCount, ...]:
             skipped=skipped[label],
             splits=dict(Counter(dataset.splits[row] for row in rows)) if dataset.splits else {},
         )
-        for label, rows in rows_by_label(dataset).items()
+        for label, rows in sheet.rows_by_label(dataset).items()
     )
 
 
@@ -84,4 +107,4 @@ def problems(preview: Preview) -> list[str]:
         splits[group].add(split)
     if crossing := [group for group, own in splits.items() if len(own - {""}) > 1]:
         found.append(f"In more than one split: {count(len(crossing), 'patient')} ({some(crossing)}).")
-    return found + dataset.warnings
+    return found + [warning for warning in dataset.warnings if warning != preview.obstacle]

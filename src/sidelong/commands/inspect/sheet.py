@@ -1,5 +1,6 @@
 """The contact sheet: a few pictures of each class, with their masks and tiles drawn on."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from io import BytesIO
@@ -7,8 +8,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from sidelong.commands.inspect.census import rows_by_label
-from sidelong.commands.inspect.options import InspectOptions
+from sidelong.commands.inspect.api import InspectOptions
 from sidelong.errors import UnreadableError
 from sidelong.features import regions, tiles
 from sidelong.io.dataset import Dataset, Skipped
@@ -51,6 +51,14 @@ def problems(pictures: list[Picture]) -> list[str]:
     if flat := [each.name for each in pictures if each.is_flat]:
         return [f"Of the pictures drawn, these are one flat shade: {some(flat)}. If deep, check --window."]
     return []
+
+
+def rows_by_label(dataset: Dataset) -> dict[str, list[int]]:
+    """The commonest label first."""
+    rows = defaultdict(list)
+    for row, label in enumerate(dataset.labels):
+        rows[label].append(row)
+    return dict(sorted(rows.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
 
 def _chosen_files(dataset: Dataset) -> list[list[int]]:

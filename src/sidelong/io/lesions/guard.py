@@ -73,6 +73,12 @@ def check_masks(items: list[Item], log: Log, categories: Sequence[str]) -> list[
                 f"For {count(len(names), 'image')}{of_sample}, the mask {description}: {some(names)}. "
                 "A lesion in view can pass for a bias, so correct those masks or leave the images out."
             )
+    missed = [name for fault in ("lost", "outside", "blank") for name in faults[fault]]
+    if 2 * len(missed) > sum(found.is_marked for _, found in pairs):
+        log.obstacle = (
+            f"Most masks{of_sample} lie on air or outside their image, as that of {missed[0]} does, so the "
+            "lesions would pass for a bias. sidelong inspect draws them."
+        )
     if pairs:
         _check_extent(pairs, categories, of_sample, log)
 
@@ -111,7 +117,7 @@ def _check_extent(
             "the lesion's own values to --categories, or leave it out."
         )
         log.warn(warning)
-        log.obstacle = "" if of_sample else warning
+        log.obstacle = log.obstacle if of_sample else warning
     else:
         log.warn(f"Every mask{of_sample} is empty.{holding}")
 

@@ -4,6 +4,7 @@ import operator
 import os
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -208,6 +209,22 @@ def _manifest(source: Any, root: Path, sheets: Sheets) -> Table:
     return sheets.read(source)
 
 
+def _own_manifest(root: Path, found: Found, options: ReadOptions) -> Table | None:
+    """A folder's manifest.csv, if that gives the labels which its sub-folders do not."""
+    named = [parts for parts in found.tables if parts[-1] == "manifest.csv"]
+    if len(named) != 1 or any(parts[: len(named[0]) - 1] != named[0][:-1] for parts in found.images):
+        return None
+    with suppress(InputError):
+        table = read_table(root.joinpath(*named[0]))
+        if table.find("image") and table.find("label"):
+            return (
+                None
+                if any(each.label for each in list_folder(root, found, options, Log()).entries)
+                else table
+            )
+    return None
+
+
 def _folder(
     root: Path,
     name: str,
@@ -224,6 +241,10 @@ def _folder(
     found = survey(root)
     if bundled := bundles_in(root, found):
         return Opened(list_manifest(replace(bundled, name=name), root, options, log), tables, annotations)
+    is_left_to_us = not (tables or options.label or options.label_from or options.annotations)
+    if is_left_to_us and (manifest := _own_manifest(root, found, options)):
+        log.note("The folders name no classes, so the manifest.csv among them was read.")
+        return Opened(list_manifest(manifest, Path(manifest.name).parent, options, log), [], None)
     listing = list_folder(root, found, options, log)
     listing.table = replace(listing.table, name=name)
     if options.label and not tables:
