@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 
 from sidelong.outputs import as_csv
+from sidelong.results.cost import Subgroup
 from sidelong.results.documents import PUBLISH
 from sidelong.results.findings import Checked, Findings, ReportedCue
 from sidelong.wording import spoken
@@ -28,10 +29,23 @@ def audit_files(found: Findings, matched: bool) -> dict[str, bytes]:
     tables["auc"] = as_csv(("measured", "auc", "low", "high"), aucs)
     if found.columns:
         tables["metadata"] = as_csv(list(vars(found.columns[0])), map(astuple, found.columns))
+    if found.subgroups:
+        tables["subgroups"] = _subgroups(found.subgroups)
     if found.drop:
         tables["drop"] = as_csv(("metric", "drop"), found.drop.items())
     files = {f"{PUBLISH}/{name}.csv": content for name, content in tables.items()}
     return files | {f"{PUBLISH}/methods.txt": methods(found, matched).encode(errors="replace")}
+
+
+def _subgroups(groups: Sequence[Subgroup]) -> bytes:
+    plain = ("kind", "name", "level", "images", "patients", "positives")
+    figures = ("auc", "sensitivity", "specificity")
+    header = [*plain, *(name + end for name in figures for end in ("", "_low", "_high"))]
+    rows = []
+    for group in map(vars, groups):
+        numbers = (each for name in figures for each in (group[name].value, *group[name].interval))
+        rows.append([*(group[name] for name in plain), *numbers])
+    return as_csv(header, rows)
 
 
 def cue_tables(

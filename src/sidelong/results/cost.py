@@ -1,7 +1,7 @@
 """What the cues cost a model, and the debiased sets, as they stand in result.json."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from sidelong.results.exhibits import Activation
 from sidelong.stats.auc import Estimate
 
 BACKGROUND = "background"  # the held-out score, which stands in for the cues where none passed
+SubgroupKind = Literal["all", "source", "cause", "metadata"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,21 @@ class Group:
     present: bool
     images: int
     accuracy: Figure
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """How the user's model does on some of the images."""
+
+    kind: SubgroupKind
+    name: str  # of the hidden source, the cause or the column
+    level: str
+    images: int
+    patients: int
+    positives: int  # images
+    auc: Figure
+    sensitivity: Figure
+    specificity: Figure
 
 
 @dataclass(frozen=True)

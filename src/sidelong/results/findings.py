@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from sidelong.io.dataset import Skipped
-from sidelong.results.cost import Debiased, Price
+from sidelong.results.cost import Debiased, Price, Subgroup
 from sidelong.results.forecast import Forecast
 from sidelong.results.provenance import Provenance
 from sidelong.results.saved import CauseKind, Mode, Nature
@@ -183,6 +183,7 @@ class Findings(Headline):
     embeddings: OwnView | None = None
     drop: dict[str, float | None] | None = None  # where a model was evaluated
     cost: Price | None = None
+    subgroups: list[Subgroup] | None = None  # where the user gave a model's scores
     unpriced: str | None = None  # why a model that was asked for was not evaluated
     debiased: Debiased | None = None  # where a model was evaluated
     skipped: tuple[Skipped, ...]

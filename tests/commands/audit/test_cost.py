@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import sidelong
 from sidelong.io.load import load_dataset
@@ -61,6 +62,18 @@ def test_every_debiased_set_is_a_manifest(shortcut):
         f"debiased_manifest_theta{theta}": size for theta, size in (("002", 78), ("006", 74), ("012", 70))
     }
     assert sizes == lists
+
+
+def test_the_model_is_judged_in_each_group(shortcut, phantoms):
+    rows = {(row["name"], row["level"]): row for row in rows_of(shortcut[1] / "publish/subgroups.csv")}
+    table = rows_of(phantoms)
+    y, said = np.array([[row["label"] == "malignant", row["scanner"] == "B"] for row in table]).T
+    whole, stamped = rows["all images", ""], rows["scanner", "B"]
+    assert float(whole["auc_low"]) < float(whole["auc"]) == pytest.approx(roc_auc_score(y, said))
+    assert float(whole["sensitivity"]) == pytest.approx(said[y].mean())
+    assert [float(stamped[key]) for key in ("auc", "sensitivity", "specificity")] == [0.5, 1, 0]
+    assert (int(stamped["images"]), int(stamped["positives"])) == (said.sum(), y[said].sum())
+    assert {"all", "cause", "metadata"} <= {each["kind"] for each in shortcut[2]["subgroups"]}
 
 
 def test_mean_colours_are_the_images_own(shortcut):

@@ -20,13 +20,14 @@ from sidelong.exhibits.scores_table import coco, scores_table
 from sidelong.explain import advice, causes, margins, sentences
 from sidelong.explain.design import design_sentence
 from sidelong.explain.routes import route_sentence
+from sidelong.explain.subgroups import subgroups
 from sidelong.progress import announce
 from sidelong.report.images import audit_page
 from sidelong.report.page import Page
 from sidelong.results import findings as records
 from sidelong.results import saved
 from sidelong.results.audit import SPLIT, TRAINING, AuditResult, Contents
-from sidelong.results.cost import Debiased
+from sidelong.results.cost import Debiased, Subgroup
 from sidelong.results.documents import PUBLISH, REPORT, as_stored
 from sidelong.results.exhibits import AuditExhibits, Commands
 from sidelong.results.findings import Findings
@@ -162,6 +163,7 @@ def findings(each: Examined, provenance: Provenance) -> Findings:
         embeddings=each.own_view,
         drop={name: getattr(price.overall, name).value for name in METRICS} if price else None,
         cost=price,
+        subgroups=_subgroups(each),
         unpriced=each.assessment.unpriced,
         debiased=Debiased({}, None, None, each.assessment.lists) if each.assessment.lists else None,
         skipped=tuple(case.skipped),
@@ -228,6 +230,14 @@ def saved_audit(each: Examined) -> saved.SavedAudit:
         most_auc=each.options.most_auc,
     )
     return with_edits(audit, case.images, pixels=not each.options.no_images)
+
+
+def _subgroups(each: Examined) -> list[Subgroup] | None:
+    if (model := each.given.predictions) is None:
+        return None
+    case, rng = each.case, np.random.default_rng(each.options.seed)
+    scores = model.scores[case.rows]
+    return subgroups(scores, case.study, each.causes, each.tested.checklist, each.trace, rng) or None
 
 
 def _checked(entry: Entry, cues: list[Cue], classes: tuple[str, str]) -> records.Checked:
