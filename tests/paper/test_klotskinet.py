@@ -55,12 +55,13 @@ def test_the_colour_is_found_and_its_carriers_named(audited, manifest):
 
 def test_no_patient_is_scored_by_a_network_that_knows_them(audited):
     examined, given = audited[2]
-    units, folds = examined.case.study.units, examined.analysis.folds
+    units, folds = examined.case.study.units, examined.tested.analysis.folds
     assert len(set(units)) < len(units)
     for fold in range(3):
         for model in ("KlotskiNet", "MIL"):
             assert not set(units[given[f"{model} {fold + 1} of 3"]]) & set(units[folds == fold])
-    shown = [each.image for each in examined.cost.activations]
+    names = [job.sample.name for job in examined.case.images.jobs]
+    shown = [names.index(each.name) for each in examined.assessment.activations]
     assert shown and not set(shown) & set(given["the debiased MIL"])
 
 

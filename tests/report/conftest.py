@@ -59,7 +59,7 @@ def visit(browser):
     """Opens a file. The test fails if the page logs an error or asks for anything outside its folder."""
     contexts, faults = [], []
 
-    def open_page(path, **settings):
+    def open_page(path, folded=False, **settings):
         contexts.append(browser.new_context(offline=True, **settings))
         page = contexts[-1].new_page()
         page.set_default_timeout(15_000)
@@ -71,7 +71,12 @@ def visit(browser):
                 request.url.startswith((path.parent.as_uri(), "blob:")) or faults.append(request.url)
             ),
         )
+        unfold = "document.querySelectorAll('.fold').forEach((each) => (each.open = true))"
+        if not folded:
+            page.add_init_script(f"addEventListener('DOMContentLoaded', () => {unfold})")
         page.goto(path.as_uri())
+        if not folded:  # where scripts are off too
+            page.evaluate(unfold)
         return page
 
     yield open_page

@@ -24,8 +24,8 @@ def test_names_labels_and_metadata_stay_text(page, messy):
     assert page.evaluate("window.ran") is None
     assert page.locator("img[src=x], main b, main i, main u").count() == 0
     assert page.locator("script").count() == 2
-    assert messy.labels[1] in page.locator("h1").text_content()
-    assert "where <i>scanner</i> is <b>B</b>" in page.locator("#a1").text_content()
+    assert messy.labels[1] in page.locator("#decision").text_content()
+    assert "<i>scanner</i> is <b>B</b>" in page.locator("#a1").text_content()
     assert set(column(page, 2)) == set(messy.result.images["image"].to_pylist())
     assert "<u>broken.png" in page.get_by_role("region", name="Skipped images").text_content()
 
@@ -99,22 +99,30 @@ def test_a_filtered_list_is_saved_printed_and_kept_after_back(page, messy):
     page.locator("[name=cue]").first.select_option("+a1")
     page.locator("[name=side]").select_option("1")
     page.emulate_media(media="print")
-    assert set(column(page, 2)) == wanted and "Filtered: with a1" in page.locator("#images").inner_text()
+    assert set(column(page, 2)) == wanted and page.locator("#filter-words").inner_text()
 
 
-def test_a_search_finds_a_skipped_image_and_says_why(page):
+def test_a_search_finds_a_skipped_image_and_says_why(page, messy):
     page.locator("[name=text]").fill("broken")
-    assert "Skipped, because it is damaged" in page.locator("#table").inner_text()
+    assert messy.result.skipped[0].reason in page.locator("#table").inner_text()
 
 
-def test_the_first_screen_answers_three_questions_without_statistics(page):
-    first = page.locator(".headline")
-    assert first.locator("h2").all_text_contents() == [
-        "Is there a problem?",
-        "What is it?",
-        "What do I do now?",
-    ]
-    assert "AUC" not in first.inner_text() and "sidelong clean " in first.inner_text()
+def test_the_first_screen_is_enough_needs_no_script_and_prints_on_one_page(visit, messy):
+    page = visit(messy.out / "report.html", folded=True, java_script_enabled=False)
+    shown, result = page.locator("main").inner_text(), messy.result
+    assert all(words in shown for words in (result.first_step, result.causes[0].description))
+    assert page.locator("#c1 rect.cue").first.is_visible() and page.locator("#map img").is_visible()
+    assert page.evaluate("document.documentElement.scrollHeight") < 3000
+    assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
+
+
+def test_an_enlarged_picture_has_the_frames_of_the_cue_that_it_was_chosen_for(page):
+    page.locator("#a1 .tile").first.click()
+    assert page.locator("#large rect.cue").count()
+    page.keyboard.press("Escape")
+    page.locator("#a1 .tile").first.evaluate("(button) => (button.dataset.cue = 'a2')")
+    page.locator("#a1 .tile").first.click()
+    assert not page.locator("#large rect.cue").count()
 
 
 def test_the_flagged_list_downloads_with_no_live_formula(visit, messy):
@@ -141,8 +149,8 @@ def test_in_a_notebook_a_section_link_stays_in_the_frame(visit, messy, tmp_path)
     report = (messy.out / "report.html").read_text(encoding="utf-8")
     (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{framed(report)}", encoding="utf-8")
     frame = visit(tmp_path / "notebook.html").frames[1]
-    frame.get_by_role("link", name="Settings").click()
-    assert frame.url == "about:srcdoc#settings" and frame.evaluate("scrollY") > 1000
+    frame.locator("#c1 a").click()
+    assert frame.url == "about:srcdoc#a1" and frame.locator("#a1").is_visible()
 
 
 def test_the_other_reports_fit_a_phone_enlarge_and_keep_text_as_text(
@@ -182,5 +190,5 @@ def test_the_screening_report_shows_carriers_and_keeps_text_as_text(visit, messy
     sidelong.screen(messy.out, messy.manifest, tmp_path)
     page = visit(tmp_path / "report.html")
     assert page.evaluate("window.ran") is None and page.locator("img[src=x], main u").count() == 0
-    assert f"It still goes with {messy.labels[1]}" in page.locator("#a1").text_content()
+    assert messy.labels[1] in page.locator("#a1").text_content()
     assert page.locator("#a1 .tile").count() == 6

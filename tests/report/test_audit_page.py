@@ -60,7 +60,7 @@ def test_the_offered_split_is_a_manifest_that_audits_with_no_leak(examining, mes
     with (messy.out / "split.csv").open(encoding="utf-8", newline="") as file:
         assert not any(cell.startswith(("=", "@")) for row in csv.reader(file) for cell in row)
     _, again = examining(messy.out / "split.csv", backbone=tiny_backbone, positive=[messy.labels[1]])
-    case, leaks = again.case, again.explanation.leaks
+    case, leaks = again.case, again.leaks
     assert (len(case), case.background.mode, len(case.copies)) == (81, "dropped", 1)
     assert not leaks.copies_across_splits and not leaks.groups_across_splits
     assert 14 <= case.dataset.splits.count("test") <= 18
@@ -72,7 +72,7 @@ def test_no_images_leaves_out_every_picture_and_reads_no_file(messy, monkeypatch
     html = page(replace(messy.examined, options=replace(messy.examined.options, no_images=True)))
     assert set(re.findall(r"data:([\w/+]+);", html)) == {"image/svg+xml", "text/csv"}
     charts = [base64.b64decode(chart) for chart in re.findall(r'svg\+xml;base64,([^"]+)', html)]
-    assert "pictures/" not in html and len(charts) == 4 and not any(b"<image" in chart for chart in charts)
+    assert "pictures/" not in html and len(charts) == 5 and not any(b"<image" in chart for chart in charts)
     assert "copy.jpg" in html
 
 

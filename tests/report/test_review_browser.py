@@ -49,7 +49,7 @@ def test_a_review_from_the_first_click_to_the_rerun(visit, messy, tiny_backbone,
     assert sidelong.load(tmp_path / "again").images == again.images
 
     second = visit(tmp_path / "again" / "report.html")
-    assert "was renamed" in second.locator("#changes").text_content()
+    assert "<b>a ring</b>" in second.locator("#changes").text_content()
     assert second.evaluate("window.ran") is None and second.locator("img[src=x], main b").count() == 0
     with second.expect_download() as download:
         second.get_by_role("button", name="Save the review").click()
@@ -68,3 +68,18 @@ def test_two_audits_in_one_browser_keep_their_reviews_apart(visit, messy, phanto
     assert page.get_by_label("It is").input_value() == "dismissed"
     page.get_by_role("button", name="Undo").click()
     assert page.get_by_label("It is").input_value() == ""
+
+
+def test_undo_while_marking_keeps_to_that_cue_and_the_dialog_fits_a_phone(visit, messy):
+    page = visit(messy.out / "report.html", viewport={"width": 400, "height": 700})
+    page.get_by_role("button", name="Go through its images").click()
+    for key in ("y", "Escape"):
+        page.keyboard.press(key)
+    marked = page.locator("#rulings span").first.text_content()
+    page.get_by_label("Teach a new cue").fill("drain")
+    for key in ("Enter", "y", "u", "u"):
+        page.keyboard.press(key)
+    assert page.locator("#rulings span").first.text_content() == marked
+    assert page.locator("#marking").evaluate(
+        "(e) => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight"
+    )

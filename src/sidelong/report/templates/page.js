@@ -48,6 +48,12 @@ function pictureOf(id, { outlined = true, large = true, cue = null } = {}) {
   });
 }
 
+// Not every browser unfolds a section when a link leads into it.
+document.addEventListener("click", ({ target }) => {
+  const id = target.closest("a[href^='#']")?.getAttribute("href").slice(1);
+  document.getElementById(id)?.closest("details")?.setAttribute("open", "");
+});
+
 // A table too wide for the window, or for paper, becomes a block for each row, with its headings repeated.
 {
   const PAPER = 640;
