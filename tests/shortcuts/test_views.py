@@ -86,3 +86,9 @@ def test_left_and_right_are_told_apart_only_where_every_image_has_a_side():
     flags = leans(places) @ side.axis(leans(places)) > 0
     assert abs(np.corrcoef(flags, places)[0, 1]) == pytest.approx(1)
     assert side.axis(leans(places * (np.arange(40) < 20))) is None
+
+
+def test_the_window_is_read_at_the_edge_and_a_bright_lesion_does_not_set_it():
+    chest = np.where((Y < -80) & (np.abs(X) > 60), 5, np.where(Y > 90, 200, 110))
+    assert read("window", chest) == {"black_level": 5, "white_level": 200}
+    assert not read("window", np.where(np.hypot(X, Y) < 15, 255, chest))

@@ -20,6 +20,7 @@ from sidelong.stats.study import Study
 MOST = 3
 _TOGETHER = 3.0  # standard errors by which two cues go together within the classes, if they have one cause
 _APART, _A_SOURCE = 0.95, 0.9  # the AUC at which the classes no longer overlap; and at which one is a source
+_NEVER = 0.05  # of a class
 _COPIED = 0.2  # of a class's patients repeat another's picture
 _FEW = 20  # different pictures, from which nothing can be learned
 
@@ -37,14 +38,21 @@ class Cause:
     originals: tuple[tuple[int, int], ...] = ()  # of copies: each class's different pictures, and all of them
 
 
-def causes(cues: list[Cue], study: Study, owners: np.ndarray | None = None) -> list[Cause]:
-    """All of them, the worst first. `owners` are the images' patients, before copies linked any."""
+def causes(
+    cues: list[Cue], study: Study, owners: np.ndarray | None = None, background: float = 0.5
+) -> list[Cause]:
+    """All of them, the worst first.
+
+    Args:
+        owners: The images' patients, before copies linked any.
+        background: The AUC of the background, or of the border.
+    """
     members = [(cue.id, each) for cue in cues if cue.counts for each in _evidence(cue)]
     linked = DisjointSet(range(len(members)))
     for (i, (one_id, one)), (j, (other_id, other)) in combinations(enumerate(members), 2):
         if _have_one_cause(one, other, study) or (one_id == other_id and brings(one, other)):
             linked.merge(i, j)
-    found = [_cause([members[at] for at in sorted(group)], study) for group in linked.subsets()]
+    found = [_cause([members[at] for at in sorted(group)], study, background) for group in linked.subsets()]
     found += [] if owners is None else _copies(study, owners)
     return sorted(found, key=lambda cause: (not cause.fatal, -cause.auc))
 
@@ -87,26 +95,34 @@ def _evidence(cue: Cue) -> list[Cue]:
 
 
 def _have_one_cause(one: Cue, other: Cue, study: Study) -> bool:
-    """A view sums up many measures of the device, so it joins whatever else the device leaves."""
-    if Forest in (type(one.detector), type(other.detector)) and "mark" not in (
-        one.name.cause,
-        other.name.cause,
-    ):
-        return "population" not in (one.name.cause, other.name.cause)
+    """A view sums up many measures of the device, so it joins whatever else the device leaves.
+
+    That is a mark too, if one class never has it.
+    """
+    for view, rest in ((one, other), (other, one)):
+        is_trace = min(rest.evidence.shares) <= _NEVER if rest.name.cause == "mark" else True
+        if (
+            isinstance(view.detector, Forest)
+            and is_trace
+            and "population" not in (view.name.cause, rest.name.cause)
+        ):
+            return True
     together = beyond(one.flags, other.flags, [study.y], study) >= _TOGETHER
     return together or abs(likeness(one.flags, other.flags)) >= ALIKE
 
 
-def _cause(members: list[tuple[str, Cue]], study: Study) -> Cause:
+def _cause(members: list[tuple[str, Cue]], study: Study, background: float) -> Cause:
     evidence = sorted(
         (cue for _, cue in members), key=lambda cue: (-round(cue.evidence.gap, 2), cue.name.local)
     )
     own = [cue for cue in evidence if not any(brings(other, cue) for other in evidence if other is not cue)]
     own, lasting = own or evidence, [cue for cue in own if not is_removable(cue)]
     (scores, told), apart = _together(evidence, study), _together(lasting, study)[1] if lasting else 0.5
-    kinds = {cue.name.cause for cue in own}
-    kind = own[0].name.cause
-    if kind not in ("mark", "population") and (len(kinds) > 1 or apart >= _A_SOURCE):
+    kind, is_mixed = own[0].name.cause, len({cue.name.cause for cue in own}) > 1
+    if is_mixed and any(isinstance(cue.detector, Forest) for cue in own):
+        # Views see a source only in part. Once there is one, whatever else parts the backgrounds may be it.
+        kind, apart = "source", max(apart, background)
+    elif kind not in ("mark", "population") and (is_mixed or apart >= _A_SOURCE):
         kind = "source"
     ids = tuple(dict.fromkeys(name for name, _ in members))
     return Cause(

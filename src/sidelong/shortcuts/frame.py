@@ -12,11 +12,13 @@ from sidelong.shortcuts.shortcut import SIDE, Picture, Reading, Shortcut, Values
 
 CUT_OUT = "cut_out"  # 1 for one object that is cropped to its outline, whose size and frame are its anatomy
 
-_BLACK = 12  # levels
+_BLACK, _AIR = 12, 40  # levels; the second is read only at the top, where no lesion casts a shadow
 _CELL = SIDE // 8  # the band is one cell deep
 _ROUND = 0.7  # pixels of the small picture by which a lens's edge may stray from an ellipse
 _BAND = np.pad(np.zeros((6, 3), bool), ((1, 1), (1, 0)), constant_values=True)  # of the picture's left half
 _EDGE = tuple(f"frame_{row}_{column}" for row, column in np.argwhere(_BAND))
+_TOP = _BAND & (np.arange(8) < 3)[:, None]
+_DARK = tuple(f"dark_{row}_{column}" for row, column in np.argwhere(_TOP))
 _LENS = ("lens_width", "lens_height")
 
 
@@ -33,9 +35,14 @@ def _measure(picture: Picture) -> Reading:
         cut_out = not lens and _is_cut_out(body, level)
         if not (lens or _rim(body).any()):
             lit &= ~body
-    black = (~lit & ~lit[:, ::-1])[:, : SIDE // 2].reshape(8, _CELL, 4, _CELL).mean(axis=(1, 3))
-    values = (*black[_BAND], *(lens or (0.0, 0.0)), cut_out)
-    return Reading(dict(zip((*_EDGE, *_LENS, CUT_OUT), values, strict=True)))
+    dark = ~lit | (ndimage.minimum_filter(level, 3) <= _AIR)
+    values = (*_mirrored(~lit)[_BAND], *_mirrored(dark)[_TOP], *(lens or (0.0, 0.0)), cut_out)
+    return Reading(dict(zip((*_EDGE, *_DARK, *_LENS, CUT_OUT), values, strict=True)))
+
+
+def _mirrored(black: np.ndarray) -> np.ndarray:
+    """The share of each cell in the left half that is black on both sides of the picture."""
+    return (black & black[:, ::-1])[:, : SIDE // 2].reshape(8, _CELL, 4, _CELL).mean(axis=(1, 3))
 
 
 def _rim(cells: np.ndarray) -> np.ndarray:
@@ -81,7 +88,7 @@ def _is_cut_out(body: np.ndarray, level: np.ndarray) -> bool:
 def _detail(carriers: Values, others: Values) -> str:
     if min(np.mean(each[_LENS[0]] > 0) for each in (carriers, others)) > 0.5:
         return "a round field of view of another size or crop"
-    more = np.mean([carriers[name].mean() - others[name].mean() for name in _EDGE]) > 0
+    more = np.mean([carriers[name].mean() - others[name].mean() for name in (*_EDGE, *_DARK)]) > 0
     return f"another framing, with {'more' if more else 'less'} black at the edges"
 
 
@@ -92,7 +99,7 @@ SHORTCUTS = (
         "border",
         "framing",
         _measure,
-        (*_EDGE, *_LENS),
+        (*_EDGE, *_DARK, *_LENS),
         also=(CUT_OUT,),
         detail=_detail,
     ),

@@ -43,7 +43,7 @@ def _padding(_: Values, others: Values) -> str:
     return f"{'wider ' * bool(np.median(others['padding']))}bands of padding at the border"
 
 
-_EDGES = ("dark_corners", "frame", "air")
+_EDGES = ("dark_corners", "frame", "air", "window")
 
 SHORTCUTS = (
     Shortcut(

@@ -106,7 +106,7 @@ def examine(tested: Tested, options: AuditOptions, given: Given) -> Examined:
         case = replace(case, notes=[*case.notes, "No test could be made, so the review was not applied."])
     cues, dataset, rng = reviewed.cues, case.dataset, np.random.default_rng([options.seed, 3])
 
-    found = causes.causes(cues, case.study, case.owners if case.copies else None)
+    found = causes.causes(cues, case.study, case.owners if case.copies else None, analysis.auc.value)
     pressing = [cue for cue in causes.questions(cues) if case.masked or causes.is_pressing(cue, case.study)]
     is_open = tested.verdict.doubt not in (None, "tissue", "interval") or (
         tested.verdict.kind == "found" and not cues
