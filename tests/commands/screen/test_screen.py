@@ -37,9 +37,9 @@ def rows(folder):
         return list(csv.DictReader(file))
 
 
-def test_the_audited_images_get_the_audits_columns_flags_and_boxes(audit, phantoms, tmp_path, capsys):
+def test_the_audited_images_get_the_audits_columns_flags_and_boxes(audit, phantoms, tmp_path):
     assert run(["screen", str(audit), str(phantoms), "--out", str(tmp_path)]) == 0
-    assert "a1 is about as common" in capsys.readouterr().out
+    assert sidelong.load(tmp_path).attributes[0].change == "similar"
     assert list(rows(tmp_path)[0]) == list(rows(audit)[0])
     for before, after in zip(rows(audit), rows(tmp_path), strict=True):
         assert before | {"score": ""} == after | {"score": ""}
@@ -121,7 +121,7 @@ def edit(change):
         (edit(lambda about: about["cues"][0].update(side=2)), r"damaged.*cues\[0\]\.side"),
         (edit(lambda about: about["features"].update(recipe=0)), r"damaged.*features\.recipe"),
         (edit(lambda about: about["features"].update(recipe=99)), "uses feature recipe 99"),
-        (edit(lambda about: about.update(format=2)), "later sidelong"),
+        (edit(lambda about: about.update(format=3)), "later sidelong"),
         (edit(lambda about: about["features"].update(weights="0")), "not those that the audit used"),
         (edit(lambda about: about["features"].update(backbone="moved/away")), "backbone"),
     ],
