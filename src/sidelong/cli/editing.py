@@ -68,7 +68,7 @@ def clean(
         say(f"  Fine detail correlates at {kept.detail:.2f} with the originals', on average.")
     if result.lesions:
         say(f"  Of a lesion, {result.lesions.mean:.1%} was touched, and at most {result.lesions.most:.0%}.")
-    if result.weights or not result.remaining:
-        say(f"  Train on {out / (result.weights or result.manifest.name)}.")
+    if result.to_train_on:
+        say(f"  Train on {out / result.to_train_on}.")
     say("  Patient details were not removed.")
     close(result.notes, result.skipped, out)

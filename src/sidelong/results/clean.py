@@ -7,7 +7,7 @@ from typing import Self
 from sidelong.io.dataset import Skipped
 from sidelong.results import documents
 from sidelong.results.documents import REPORT, RESULT
-from sidelong.results.findings import Interval, Kind
+from sidelong.results.findings import Decision, Interval, Kind
 from sidelong.results.provenance import Provenance
 
 FORMAT = 1
@@ -31,6 +31,7 @@ class Audited:
     auc: float
     auc_interval: Interval
     summary: str
+    decision: Decision | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,15 @@ class Cleaned:
     notes: tuple[str, ...]
     provenance: Provenance
     fidelity: Fidelity | None = None  # None where no cue was treated
+
+    @property
+    def to_train_on(self) -> str | None:
+        """None where the copy is no better than the originals, or a model could still use what remains."""
+        if self.after and self.after.decision == "unusable":
+            return None
+        return self.weights or (
+            MANIFEST if any(cue.treated for cue in self.cues) and not self.remaining else None
+        )
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

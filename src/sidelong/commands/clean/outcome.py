@@ -197,8 +197,8 @@ def _remaining(
             values = fresh.images[name].to_numpy()
             return np.append(values, np.quantile(values, 0.5, method="lower"))[order]
 
+        sentences += [f"In the audit of the copy: {cause.description}" for cause in fresh.causes]
         for new in (each for each in fresh.attributes if each.nature == "artefact"):
-            sentences.append(f"The audit of the copy finds: {new.description}")
             columns.append((column(new.id), column(f"{new.id}_flag") > 0))
     y = study.y[rows]
     found = (
@@ -206,7 +206,7 @@ def _remaining(
         if columns
         else None
     )
-    if found is None or not np.ptp(found):
+    if found is None or not np.ptp(found) or (fresh and fresh.decision == "unusable"):
         return sentences, None
     worth = min(own.sum() ** 2 / (own @ own) / len(own) for own in (found[y == 0], found[y == 1]))
     weights = np.ones(len(study))
@@ -224,7 +224,9 @@ def _summary(plan: Plan, images: int, fresh: AuditResult | None, remains: bool) 
         f"Declined, to spare the anatomy: {some(plan.declined, 8)}." * bool(plan.declined),
         f"Not treated: {some(left, 8)}." * bool(treated and left),
     ]
-    if fresh:
+    if fresh and fresh.decision == "unusable":
+        sentences.append("The copy is not fit to train on.")
+    elif fresh:
         sentences.append(
             "A cue still goes with the label."
             if remains and fresh.verdict != "found"
@@ -257,7 +259,9 @@ def _notes(dataset: Dataset, fresh: AuditResult | None) -> list[str]:
 
 
 def _audited(findings: Findings) -> results.Audited:
-    return results.Audited(findings.verdict, findings.auc, findings.auc_interval, findings.summary)
+    return results.Audited(
+        findings.verdict, findings.auc, findings.auc_interval, findings.summary, findings.decision
+    )
 
 
 def _shares(flags: np.ndarray, study: Study, saved: SavedAudit) -> dict[str, float]:
