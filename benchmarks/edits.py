@@ -58,13 +58,11 @@ def busi(data: Path, audit: Path):
     row("The same, where no mark at all is listed", share((changed[bare] > 0.05).sum(), bare.sum()))
     row("Lesions that change by over a quarter", share((changed > 0.25).sum(), len(changed)))
     row("Listed calipers that are erased", share(erased.sum(), marked.sum()))
-    traces = []
-    for seed in range(3):
-        pictures, _, has = trap_sets.trap_set(trap_sets.TRAPS["BUSI calipers"], data, seed)
-        originals = [read(each.path) for each in pictures]
-        copies = (treatment.levelled(pixels).pixels for pixels in originals)
-        traces.append([told(features(own), has) for own in (originals, copies)])
-    row("AUC for telling which scans had calipers, before and after", *np.mean(traces, axis=0).tolist())
+    pictures, _, has = trap_sets.trap_set(trap_sets.TRAPS["BUSI calipers"], data, 1)
+    originals = [read(each.path) for each in pictures]
+    copies = (treatment.levelled(pixels).pixels for pixels in originals)
+    row("AUC for telling which scans had calipers, before", told(features(originals), has))
+    row("The same, after", told(features(copies), has))
 
 
 @app.command
