@@ -60,3 +60,11 @@ def test_counts_and_sizes(tmp_path, monkeypatch):
     ):
         with pytest.raises(InputError, match="the limit of"):
             attempt()
+
+
+def test_a_table_of_too_many_columns_is_refused_beside_images(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "COLUMNS", 3)
+    wide = table(tree(tmp_path, "a/1.png", "b/2.png") / "m.csv", "image,label,x,y", ("a/1.png", 0, 1, 2))
+    for source, options in ((wide, {}), (tmp_path, {"metadata": wide})):
+        with pytest.raises(InputError, match=r"m\.csv has 4 columns"):
+            load(source, **options)

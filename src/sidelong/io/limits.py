@@ -8,6 +8,7 @@ REGION_PIXELS = 70_000_000  # decoded for one region, and in one tile or strip
 FRAMES = 20_000  # in one file
 VOXELS = 2_000_000_000  # in one volume or clip
 FILES = 2_000_000  # rows of a manifest, or files under a folder
+COLUMNS = 2_000  # of a manifest or a joined table; an audit tests each of them
 NESTING = 32  # folders within folders
 ANNOTATION_BYTES = 500_000_000  # in one annotation file
 VOLUME_BYTES = 2_000_000_000  # in a compressed NRRD or MetaImage file, once inflated
@@ -42,3 +43,11 @@ def check_slide(width: int, height: int) -> None:
 def check_count(count: int, source: object) -> None:
     if count > FILES:
         raise InputError(f"{source} lists more than the limit of {FILES:,} files. Audit a part of it.")
+
+
+def check_columns(count: int, source: object) -> None:
+    if count > COLUMNS:
+        raise InputError(
+            f"{source} has {count:,} columns, and the limit beside images is {COLUMNS:,}. Keep the images, "
+            "labels, masks and patients, and the columns that could explain a cue, such as the site."
+        )

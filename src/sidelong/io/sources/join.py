@@ -225,6 +225,7 @@ def _take_regions(
 
 def _matched(listing: Listing, table: Table, asked: str | None, log: Log) -> tuple[list[Key], list[Rows]]:
     """The keys that the table shares with the images, and each entry's rows."""
+    limits.check_columns(table.data.num_columns, table.name)
     log.tell(table)
     if asked and is_template(asked, table):
         filled = pa.array(fill_template(asked, table), pa.string())

@@ -34,6 +34,7 @@ _ANY, _VOLUME = "/any", "/volume"  # no file can have these names
 
 def list_manifest(table: Table, root: Path, options: ReadOptions, log: Log) -> Listing:
     limits.check_count(table.data.num_rows, table.name)
+    limits.check_columns(table.data.num_columns, table.name)
     log.tell(table)
     listing, paths = Listing([], table, root), Paths(root)
     template = options.image if options.image and is_template(options.image, table) else ""
