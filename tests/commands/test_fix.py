@@ -132,6 +132,18 @@ def test_a_column_is_balanced_without_any_cause(audit, tmp_path):
         sidelong.fix(audited, manifest, tmp_path / "out", balance="sight")
 
 
+def test_a_crop_that_shows_how_the_masks_were_drawn_is_not_recommended(home, tmp_path):
+    table = pd.read_csv(home / "data/manifest.csv")[:40]
+    for row in table.itertuples():
+        mask = np.zeros(Image.open(home / "data" / row.image).size, bool)
+        mask[40:50, 40 : 50 if row.label == "benign" else 80] = True
+        Image.fromarray(mask).save(tmp_path / row.image)
+    table["mask"] = [str(tmp_path / name) for name in table.image]
+    result = sidelong.fix(home / "audit", table, tmp_path / "out", cues="a1", root=home / "data")
+    crop = next(each for each in result.remedies if each.name == "crop_to_mask")
+    assert crop.gain_interval[0] > 0 and crop.new_shortcut and "mask" not in str(result.recommended)
+
+
 def test_what_each_counting_keeps():
     y, every = np.arange(400) % 2, np.arange(400)
     pictures = np.where(every < 6, [0, 0, 2, 3, 2, 5, *every[6:]], every)

@@ -32,7 +32,8 @@ def fix(
     for each in result.remedies:
         low, high = each.gain_interval
         style = "green" if each.name == result.recommended else None
-        say(f"  {each.gain:+.3f} ({low:+.3f} to {high:+.3f})  {each.name}", style)
+        warning = " (it may make a new shortcut)" * each.new_shortcut
+        say(f"  {each.gain:+.3f} ({low:+.3f} to {high:+.3f})  {each.name}{warning}", style)
     say(f"\n{result.next_step}")
     if result.treatment and result.remedies:
         say(f"Treat new images alike: sidelong fix {shlex.quote(str(out))} NEW_IMAGES --out treated")

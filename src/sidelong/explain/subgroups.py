@@ -39,9 +39,7 @@ def subgroups(
             if sizes[level] >= _FEWEST and (kind == "all" or sizes[level] < len(rows)):
                 own = codes[rows] == level
                 metrics = estimates(judge(own))
-                figures = (
-                    Figure.of(metrics[each]) for each in ("roc_auc", "recall_positive", "recall_negative")
-                )
+                figures = (Figure.of(metrics[each]) for each in _METRICS)
                 counts = int(sizes[level]), len(np.unique(study.units[own])), int(study.y[own].sum())
                 found.append(Subgroup(kind, name, levels[level], *counts, *figures))
     return found

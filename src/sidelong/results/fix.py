@@ -31,6 +31,7 @@ class Remedy:
     blind_auc: float | None  # how well what no disease makes still tells the label
     detail_kept: float  # the mean correlation of fine detail with the original's
     tissue_lost: float  # the mean share that was painted over or cut off
+    new_shortcut: bool  # it raised the blind AUC, and no external set vouches for its gain
 
 
 @dataclass(frozen=True)

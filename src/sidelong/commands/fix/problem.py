@@ -43,7 +43,15 @@ class Labelled:
 
     @property
     def files(self) -> np.ndarray:
-        return np.unique([sample.name for sample in self.dataset.samples], return_inverse=True)[1]
+        """A code for the images of one file and one class, which count alike."""
+        names = np.unique([sample.name for sample in self.dataset.samples], return_inverse=True)[1]
+        return np.unique(2 * names + self.study.y, return_inverse=True)[1]
+
+    @property
+    def is_by_file(self) -> bool:
+        """Whether each file has one label, so that a manifest of the originals can say what to train on."""
+        pairs = set(zip((each.path for each in self.dataset.samples), self.dataset.labels, strict=True))
+        return len(pairs) == len({path for path, _ in pairs})
 
     def tried(self, seed: int) -> np.ndarray:
         """The rows that the remedies are tried on. The user's test set takes no part in choosing one."""

@@ -13,7 +13,7 @@ from sidelong.commands.clean.dataset import write_copy
 from sidelong.commands.fix import FixOptions, problem, remedies
 from sidelong.commands.fix.problem import Labelled
 from sidelong.commands.fix.remedies import Counting, Editing
-from sidelong.commands.fix.trial import Tried, trial
+from sidelong.commands.fix.trial import Tried, recommended, trial
 from sidelong.commands.given import Location
 from sidelong.commands.provenance import argument, dataset_name, digest, flags, images_digest, provenance
 from sidelong.commands.saved import opening
@@ -24,7 +24,7 @@ from sidelong.edits.edit import Examples
 from sidelong.errors import InputError
 from sidelong.exhibits.versions import side_by_side
 from sidelong.features.described import Extractor
-from sidelong.io.dataset import Dataset
+from sidelong.io.dataset import Dataset, Skipped
 from sidelong.outputs import staged_folder, write_json
 from sidelong.report.page import render
 from sidelong.results import fix as records
@@ -35,6 +35,7 @@ from sidelong.results.exhibits import SideBySide
 from sidelong.results.fix import LAST_LAYER, MANIFEST, WEIGHT, FixResult
 from sidelong.results.loading import load
 from sidelong.results.provenance import Provenance
+from sidelong.results.saved import SavedAudit
 from sidelong.version import VERSION
 from sidelong.wording import count
 
@@ -79,21 +80,8 @@ def run(audit: Location | AuditResult | FixResult, source: Any, out: Path, optio
         editing = best.editing if best else None
         described = [f"{cue.id}: {cue.name.what}" for cue in cues]
         with staged_folder(out, "fix") as scratch:
-            lists = {}
-            for counting in (each for each in outcome.countings if each.name in _LISTS):
-                weights = _weights(counting, data)
-                _write(_counted(dataset, counting, weights), scratch / _LISTS[counting.name], out)
-                lists[_LISTS[counting.name]] = round(remedies.effective(weights))
-            if best:
-                kept = _counted(dataset, best.counting, _weights(best.counting, data))
-                edits = (editing or Editing({})).stored(pixels=False)
-                saved_audits.save(scratch, replace(saved, edits=edits))
-                if editing:
-                    dataset = replace(
-                        dataset, skipped=write_copy(kept, editing, scratch, options.seed).skipped
-                    )
-                else:
-                    _write(kept, scratch / MANIFEST, out)
+            lists = _write_lists(outcome.countings, data, scratch, out)
+            skipped = _write_data(best, data, saved, scratch, out, options.seed) if best else dataset.skipped
             found = records.Fixed(
                 recommended=best.record.name if best else None,
                 summary=outcome.summary,
@@ -106,7 +94,7 @@ def run(audit: Location | AuditResult | FixResult, source: Any, out: Path, optio
                 untreated=outcome.untreated and replace(outcome.untreated, images=len(data.study)),
                 treatment=editing.name if editing and not editing.at_random else None,
                 lists=lists,
-                skipped=(*dataset.skipped, *(outside.dataset.skipped if outside else ())),
+                skipped=(*skipped, *(outside.dataset.skipped if outside else ())),
                 notes=(*dataset.notes, *outcome.notes, *_notes(dataset, editing)),
                 provenance=replace(
                     made, digest=images_digest(dataset, range(len(data.study)), data.images.seen)
@@ -156,15 +144,17 @@ def _outcome(
     outcome = Outcome("", "", untreated, tried, None, offered, notes)
     if hopeless:
         return replace(outcome, summary=hopeless.summary, next_step=hopeless.next_step)
-    if not (chosen := next((each for each in tried if each.record.gain_interval[0] > 0), None)):
+    if not (chosen := recommended(untreated, tried)):
         step = "Train on the data as they are, with the audit's split, and test on images from another site."
+        if data.is_by_file and any(each.name == remedies.WEIGH for each in offered):
+            step += f" The weights in {_LISTS[remedies.WEIGH]} give a fair score of a model."
         summary = "No remedy was shown to beat doing nothing." if tried else "No remedy fits these causes."
         return replace(outcome, summary=summary, next_step=step)
     best, (low, high) = chosen.record, chosen.record.gain_interval
     summary = (
         f"{best.description} That raised the plain model's AUC "
-        f"{'on the external set' if outside else 'where the causes do not go with the label'} from "
-        f"{untreated.auc:.2f}, by {best.gain:.3f} (90% interval {low:.3f} to {high:.3f})."
+        f"{'on the external set' if outside else 'where the causes do not go with the label'} by "
+        f"{best.gain:.3f} (90% interval {low:.3f} to {high:.3f}), from {untreated.auc:.2f}."
     )
     return replace(outcome, summary=summary, next_step=_training(chosen.counting), best=chosen)
 
@@ -203,8 +193,33 @@ def _in_whole(tried: Tried, data: Labelled) -> records.Remedy:
     return replace(tried.record, images_kept=kept, effective_images=round(remedies.effective(weights)))
 
 
-def _write(dataset: Dataset, path: Path, out: Path) -> None:
-    manifests.of_dataset(dataset).write(path, out)
+def _write_lists(countings: list[Counting], data: Labelled, scratch: Path, out: Path) -> dict[str, int]:
+    """Gives the effective size of each."""
+    sizes = {}
+    for counting in countings if data.is_by_file else ():
+        if name := _LISTS.get(counting.name):
+            weights = _weights(counting, data)
+            manifests.of_dataset(_counted(data.dataset, counting, weights)).write(scratch / name, out)
+            sizes[name] = round(remedies.effective(weights))
+    return sizes
+
+
+def _write_data(
+    best: Tried, data: Labelled, saved: SavedAudit, scratch: Path, out: Path, seed: int
+) -> list[Skipped]:
+    """The manifest, any edited images, and what it takes to read them and to treat others alike."""
+    kept, editing = _counted(data.dataset, best.counting, _weights(best.counting, data)), best.editing
+    labels = np.array(data.dataset.labels)
+    classes = [
+        replace(each, labels=sorted({*each.labels, *labels[data.study.y == side].tolist()}))
+        for side, each in enumerate(saved.classes)
+    ]
+    edits = (editing or Editing({})).stored(pixels=False)
+    saved_audits.save(scratch, replace(saved, classes=classes, edits=edits))
+    if editing or not data.is_by_file:
+        return write_copy(kept, editing or Editing({}), scratch, seed).skipped
+    manifests.of_dataset(kept).write(scratch / MANIFEST, out)
+    return kept.skipped
 
 
 def _notes(dataset: Dataset, editing: Editing | None) -> list[str]:

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sidelong import shortcuts
 from sidelong.cache import Cache
 from sidelong.commands.clean.pictures import followed
-from sidelong.commands.fix.remedies import RETRAIN, WEIGH, Counting, Editing, effective, usable
+from sidelong.commands.fix.remedies import RETRAIN, TO_MASK, WEIGH, Counting, Editing, effective, usable
 from sidelong.features.described import Described
 from sidelong.features.describer import Describer, Job
 from sidelong.features.held import describe_held
@@ -26,6 +26,7 @@ from sidelong.version import VERSION
 
 _FOLDS, _REPEATS = 5, 2
 _NOTICEABLE = 0.05  # of the images must be changed by an edit, or of their effective size by weights
+_WORSE = 0.05  # a rise in the blind AUC beyond the scatter of its own cross-validation
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,18 @@ def trial(
             round(effective(weights)),
             told,
             *look.harm.mean(axis=0),
+            new_shortcut=exam.kind != "external" and _is_worse(told, untreated.blind_auc),
         )
         tried.append(Tried(editing, way, record, look))
     return untreated, sorted(tried, key=lambda each: -each.record.gain)
+
+
+def recommended(untreated: records.Untreated, tried: list[Tried]) -> Tried | None:
+    """The greatest gain that is sure. A crop to the mask comes last, unless other data had masks too."""
+    sure = [each for each in tried if each.record.gain_interval[0] > 0 and not each.record.new_shortcut]
+    if untreated.exam != "external":
+        sure.sort(key=lambda each: bool(each.editing and each.editing.name == TO_MASK))
+    return next(iter(sure), None)
 
 
 def looked_at(
@@ -180,6 +190,10 @@ def _edited(
             cache.put(key, entry)
         found.append(entry)
     return found
+
+
+def _is_worse(blind: float | None, before: float | None) -> bool:
+    return blind is not None and before is not None and blind > max(before, 0.5) + _WORSE
 
 
 def _blind(look: Look, study: Study, seed: int) -> np.ndarray | None:
