@@ -1,4 +1,4 @@
-"""Marks drawn with OpenCV, whose lines, symbols and letters the detector's training never uses."""
+"""Marks and lesions drawn with OpenCV, whose shapes and letters the detector's training never uses."""
 
 import cv2
 import numpy as np
@@ -65,3 +65,19 @@ def drawn(kind, pixels, rng):
     pen = colours[rng.integers(len(colours))], max(1, unit // 7), int(rng.choice((cv2.LINE_8, cv2.LINE_AA)))
     DRAWINGS[kind](pixels, rng, at, unit, pen)
     return pixels
+
+
+def saturated_lesion(rng):
+    """A slice of 48 to 256 px through a body, and a sharp ball or ellipsoid in it that is at full white."""
+    side = int(rng.choice((48, 64, 128, 256)))
+    tissue = cv2.GaussianBlur(rng.normal(size=(side, side)), (0, 0), rng.uniform(0.3, 3))
+    body = np.hypot(*np.indices((side, side)) - side / 2) < side * rng.uniform(0.4, 0.75)
+    pixels = (
+        (body * (rng.uniform(40, 140) + tissue / tissue.std() * rng.uniform(2, 15)))
+        .clip(0, 255)
+        .astype(np.uint8)
+    )
+    axes = np.maximum(2, side * rng.uniform(0.03, 0.15) * np.array([1, rng.choice((1, 0.7))])).astype(int)
+    centre = (rng.uniform(0.35, 0.65, 2) * side).astype(int)
+    cv2.ellipse(pixels, centre.tolist(), axes.tolist(), rng.uniform(0, 180), 0, 360, 255, cv2.FILLED)
+    return pixels[..., None]

@@ -1,6 +1,7 @@
 """The detector of drawn marks and the measured properties, on images that it was not trained on.
 
-python benchmarks/marks.py DATA
+python benchmarks/marks.py detector DATA
+python benchmarks/marks.py properties DATA
 """
 
 import gzip
@@ -14,14 +15,15 @@ import nibabel
 import numpy as np
 import torch
 import traits
-from foreign_marks import drawn
+from foreign_marks import drawn, saturated_lesion
 from harness import header, row
 from PIL import Image
 from scipy.stats import beta
 from sklearn.metrics import roc_auc_score
 
+from sidelong.edits.strokes import drawn_marks
 from sidelong.features.marks import KINDS, Marks, find_marks
-from sidelong.features.properties import FINGERPRINT, LIMITS, Properties, measure_properties
+from sidelong.features.properties import FINGERPRINT, LIMITS, measure_properties
 from sidelong.synthetic.cues import plant
 from sidelong.synthetic.phantoms import phantom
 
@@ -31,6 +33,8 @@ UNLISTED = {
     "BUSI": ({"text", "other"}, (8, 6, 92, 94)),  # the maker's logo, and the ends of cropped captions
     "NIH": ({"text", "other"}, (25, 25, 75, 90)),  # side markers, captions and arrows
     "Paediatric": ({"text", "other", "ruler"}, (20, 25, 80, 85)),
+    "COVID radiographs": ({"text", "other"}, (25, 25, 75, 85)),
+    "Mammograms": ({"text", "other"}, (0, 15, 100, 100)),
 }
 PLANTED = {"cross": "caliper", "text": "text", "ruler": "ruler", "ring": "other", "square": "other"}
 REAL = [("BUSI", "caliper"), ("BUSI", "text"), ("ISIC", "ruler"), ("ISIC", "ink")]
@@ -39,7 +43,25 @@ DISEASED = dict.fromkeys(("BUSI", "BrEaST", "ISIC"), "malignant") | {
     "NIH": "any finding",
     "Paediatric": "PNEUMONIA",
 }
+# Sets without marks, by their folders in DATA and in DATA/anatomy. The first have a folder for each class.
+CLASSED = {
+    "Lung CT": "lungct",
+    "Fundus": "eyes",
+    "Lung histology": "lc25000",
+    "Knees": "knee",
+    "COVID radiographs": "covid",
+}
+ANATOMY = {
+    "Abdominal CT": "kits",
+    "Abdominal MRI": "pancreas-mri",
+    "Retinopathy": "diaretdb",
+    "Nuclei": "monuseg",
+    "Colonoscopy": "etis",
+    "Mammograms": "density",
+}
 FEWEST = 70  # a smaller class says too little to set a bound
+
+app = cyclopts.App(help=__doc__)
 
 
 @dataclass(frozen=True)
@@ -47,9 +69,8 @@ class Seen:
     label: str
     traits: frozenset[str]
     marks: Marks
-    properties: Properties
     wrong: frozenset[str]  # kinds that are flagged and, as far as is known, not there
-    seconds: tuple[float, float]
+    seconds: float
 
 
 def read(path):
@@ -59,8 +80,7 @@ def read(path):
 
 def see(dataset, label, has, pixels):
     start = time.process_time()
-    marks, middle = find_marks(pixels), time.process_time()
-    properties, end = measure_properties(pixels), time.process_time()
+    marks, seconds = find_marks(pixels), time.process_time() - start
     has = frozenset(has) | ({"other"} if {"patches", "doppler"} & set(has) else set())  # a sticker, a frame
     unlisted, (left, top, right, bottom) = UNLISTED.get(dataset, (set(), (0, 0, 100, 100)))
     wrong = frozenset(
@@ -68,12 +88,11 @@ def see(dataset, label, has, pixels):
         for kind in set(marks.kinds) - has
         if kind not in unlisted or marks.mask(kind, (100, 100))[top:bottom, left:right].any()
     )
-    return Seen(label, has, marks, properties, wrong, (middle - start, end - middle))
+    return Seen(label, has, marks, wrong, seconds)
 
 
-def images(data):
-    """Each image's dataset, true class, listed traits and pixels."""
-    listed = {
+def listed(data):
+    return {
         "BUSI": traits.busi(data),
         "BrEaST": traits.breast(data),
         "ISIC": traits.isic(data),
@@ -81,10 +100,21 @@ def images(data):
         "Paediatric": traits.class_folders(data / "paediatric" / "dataset" / "train")[::12],
         "Smears": traits.smears(data),
     }
-    for dataset, pictures in listed.items():
+
+
+def label_of(dataset, picture):
+    return "any finding" if dataset == "NIH" and picture.label != "No Finding" else picture.label
+
+
+def images(data):
+    """Each image's dataset, true class, listed traits and pixels."""
+    classed = {name: traits.class_folders(data / folder) for name, folder in CLASSED.items()}
+    for dataset, pictures in (listed(data) | classed).items():
         for picture in pictures:
-            label = "any finding" if dataset == "NIH" and picture.label != "No Finding" else picture.label
-            yield dataset, label, picture.traits, read(picture.path)
+            yield dataset, label_of(dataset, picture), picture.traits, read(picture.path)
+    for dataset, folder in ANATOMY.items():
+        for path in traits.anatomy(data, folder):
+            yield dataset, "", (), read(path)
     for path in sorted((data / "hippocampus" / "section1" / "out" / "images").glob("*.nii*"))[::2]:
         volume = nibabel.load(path).get_fdata(dtype=np.float32)
         yield "Hippocampus", "", (), volume[len(volume) // 2, ..., None] / volume.max()
@@ -94,6 +124,8 @@ def images(data):
     rng = np.random.default_rng(1)
     for index in range(100):
         yield "Phantoms", "", (), phantom(rng, bool(index % 2))[0]
+    for _ in range(200):
+        yield "Saturated lesions", "", (), saturated_lesion(rng)
 
 
 def unmarked(data):
@@ -138,6 +170,21 @@ def planted(backgrounds):
         yield f"OpenCV {kind}", *carriers(group + plain, kind)
 
 
+def traced(backgrounds):
+    """How much of a flagged mark the pixels that `clean` erases hold, and how much more than the mark."""
+    rng = np.random.default_rng(3)
+    for kind in ("caliper", "text", "ruler", "other"):
+        shares = []
+        for _, plain in backgrounds:
+            pixels = drawn(kind, plain, rng)
+            if (marks := find_marks(pixels)).kinds:
+                own = np.abs(pixels.astype(int) - plain).max(axis=2) > 10
+                mask, cells = drawn_marks(pixels, marks.kinds), marks.mask()
+                shares.append((cells[own].mean(), mask[own].mean(), mask.sum() / own.sum()))
+        *held, size = np.median(shares, axis=0)
+        yield kind, len(shares), *(f"{each:.0%}" for each in held), size
+
+
 def false_flags(classes):
     rows, worst = [], dict.fromkeys(KINDS, (0.0, 0.0))
     for name, group in classes.items():
@@ -173,48 +220,68 @@ def lesion_effects(pictures):
     return len(before), *changed, f"{FINGERPRINT[moved.argmax()]}, {moved.max():.2f}"
 
 
-def disease_areas(group, diseased):
+def disease_areas(y, group):
     """The AUROC of each property's flag for the disease, and the fingerprint's farthest from 0.5."""
-    y = [seen.label == diseased for seen in group]
-    flags = [roc_auc_score(y, [seen.properties.flag(key) for seen in group]) for key in LIMITS]
-    areas = np.array(
-        [roc_auc_score(y, each) for each in np.transpose([s.properties.fingerprint for s in group])]
-    )
+    flags = [roc_auc_score(y, [each.flag(key) for each in group]) for key in LIMITS]
+    areas = np.array([roc_auc_score(y, each) for each in np.transpose([s.fingerprint for s in group])])
     farthest = np.abs(areas - 0.5).argmax()
     return *flags, f"{FINGERPRINT[farthest]}, {areas[farthest]:.2f}"
 
 
-def main(data: Path):
+@app.command
+def detector(data: Path):
     """`data` is the parent folder of the public datasets."""
     torch.set_num_threads(1)
     datasets, classes, backgrounds = defaultdict(list), defaultdict(list), list(unmarked(data))
     for dataset, label, has, pixels in images(data):
         datasets[dataset].append(seen := see(dataset, label, has, pixels))
         classes[f"{dataset} {label}".strip()].append(seen)
+    false_flags(classes)
     real = [(f"{dataset} {kind}", *carriers(datasets[dataset], kind)) for dataset, kind in REAL]
     table(
         ("Mark", "Carriers", "AUROC", "Named rightly", "Also named wrongly"), [*real, *planted(backgrounds)]
     )
-    false_flags(classes)
+    table(
+        ("Radiographs", "Text is found in"),
+        [
+            (name, share(["text" in each.marks.kinds for each in group]))
+            for name, group in classes.items()
+            if name.startswith(("COVID", "NIH", "Paed"))
+        ],
+    )
+    table(
+        ("Traced", "Marks", "Pixels in flagged cells", "Erased", "Area erased, to the mark's"),
+        traced(backgrounds),
+    )
+    seconds = [each.seconds for group in datasets.values() for each in group]
+    print(f"\n{1000 * np.median(seconds):.0f} core-ms an image")
+
+
+@app.command
+def properties(data: Path):
+    """Whether the properties depend on the disease."""
+    datasets = listed(data)
+    measured = {name: [measure_properties(read(each.path)) for each in datasets[name]] for name in DISEASED}
     table(
         ("AUROC for the disease", *LIMITS, "Fingerprint"),
-        [(name, *disease_areas(datasets[name], diseased)) for name, diseased in DISEASED.items()],
+        [
+            (
+                name,
+                *disease_areas([label_of(name, each) == diseased for each in datasets[name]], measured[name]),
+            )
+            for name, diseased in DISEASED.items()
+        ],
     )
-    corners = [seen.properties.score("dark_corners") for seen in datasets["ISIC"]]
+    corners = [each.score("dark_corners") for each in measured["ISIC"]]
     for truth in ("dark_corner", "malignant"):
-        area = roc_auc_score([truth in (*seen.traits, seen.label) for seen in datasets["ISIC"]], corners)
+        area = roc_auc_score([truth in (*each.traits, each.label) for each in datasets["ISIC"]], corners)
         print(f"\nThe score for dark corners has AUROC {area:.3f} for ISIC's {truth}.")
-    outlined = {"BUSI": traits.busi(data), "BrEaST": traits.breast(data), "ISIC": traits.isic(data)[::2]}
+    outlined = {"BUSI": datasets["BUSI"], "BrEaST": datasets["BrEaST"], "ISIC": datasets["ISIC"][::2]}
     table(
         ("Flags changed without the lesion", "Images", *LIMITS, "Fingerprint, in standard deviations"),
         [(name, *lesion_effects(each for each in group if each.masks)) for name, group in outlined.items()],
     )
-    times = {name: 1000 * np.median([s.seconds for s in group], axis=0) for name, group in datasets.items()}
-    table(
-        ("Core-ms an image", "Marks", "Properties"),
-        [(name, *map(round, pair)) for name, pair in times.items()],
-    )
 
 
 if __name__ == "__main__":
-    cyclopts.run(main)
+    app()

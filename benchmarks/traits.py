@@ -33,6 +33,18 @@ def _skin_files(data):
     return [path for folder in ("isic", "isic-2017") for path in sorted((data / folder).glob("*.jpg"))]
 
 
+def anatomy(data, *names):
+    """The images of these folders in `data/anatomy`."""
+    return [
+        path for name in names for path in sorted((data / "anatomy" / name).rglob("*.*")) if path.is_file()
+    ]
+
+
+def _is_slice(path):
+    """The chest CT set also holds figures from the web, which bear arrows and letters."""
+    return "carcinoma" in path.parent.name and path.name.startswith("000")
+
+
 def training_files(data):
     """Every real medical image in the detector's training, by dataset. No loader below returns one."""
     labelled = _skin_labels(data)
@@ -43,6 +55,13 @@ def training_files(data):
         "nih": [
             path for path in sorted((data / "nih" / "images").glob("*.jpg")) if int(path.stem[:8]) % 10 == 0
         ],
+        "slices": anatomy(data, "hepatic", "spleen", "liver", "head-ct", "bone-ct")
+        + [path for path in anatomy(data, "chest-ct") if _is_slice(path)][::10]
+        + anatomy(data, "brain-mri")[::40],
+        "mammograms": anatomy(data, "mias"),
+        "angiograms": anatomy(data, "arcade"),
+        "fives": anatomy(data, "fives"),
+        "colour": anatomy(data, "glas", "colondb") + anatomy(data, "retina")[::2],
     }
 
 

@@ -6,8 +6,10 @@ import numpy as np
 import skimage.data
 import torch
 from PIL import Image, ImageOps
+from scipy import ndimage
 from traits import SHARED, training_files
 
+from drawn_marks.canvas import pick, spread
 from sidelong.features.segmenter import CELL, planes, working_shape
 from sidelong.synthetic.phantoms import phantom
 
@@ -30,6 +32,10 @@ _FREE = {
     (13188,): (0, 0, 7, 8),
 }
 _CHEST = (2.1, 2.3, 7.6, 9)  # clear of the side markers and captions
+_SHOULDER = (0, 0.6, 3, 4)  # the one that seldom has a marker
+_MARKED_SHOULDERS = {6, 17, 22, 25, 27, 46, 48, 49, 79, 85}  # of every second radiograph; model-labelled
+_BREAST = (1.5, 0, 10, 6)  # clear of the film's label
+_FUNDUS = (0.8, 0, 10, 10)  # clear of a character in the corner
 _PHOTOGRAPHS = (
     "immunohistochemistry",
     "retina",
@@ -59,28 +65,55 @@ def _digits(rng):
         yield ImageOps.colorize(image, tuple(rng.integers(0, 200, 3) * rng.integers(2)), "white")
 
 
+def _windowed(rng, picture):
+    """A slice as another export would show it: grainier, in a narrow window, or black below a level."""
+    grey = np.asarray(picture.convert("L"), np.float32)
+    body = grey > 15
+    grain = ndimage.gaussian_filter(rng.standard_normal(grey.shape, np.float32), rng.uniform(0.4, 1.3))
+    grey = grey + grain / grain.std() * spread(rng, 1, 14) * body
+    low = np.quantile(grey[body], rng.uniform(0.15, 0.85))
+    if rng.random() < 0.5:
+        grey = (grey - low) / spread(rng, 8, 120) * 255
+    else:
+        grey = np.where(grey > low, rng.uniform(60, 200) + (grey - low) * spread(rng, 0.7, 4), 0)
+    return Image.fromarray(grey.clip(0, pick(rng, (255, rng.uniform(190, 255)))).astype(np.uint8)).convert(
+        "RGB"
+    )
+
+
 def backgrounds(data):
     """Pictures at the working scale, by modality."""
     rng, files = np.random.default_rng(0), training_files(data)
     free = {number: part for numbers, part in _FREE.items() for number in numbers}
+    slices = [_picture(path) for path in files["slices"]]
     return {
         "ultrasound": [_picture(path) for path in files["breast"]]
         + [_picture(phantom(rng, bool(index % 2))[0]) for index in range(10)],
         "skin": [_picture(path, free.get(int(path.stem[5:]), (0, 0, 10, 10))) for path in files["isic"]],
-        "radiograph": [_picture(path, _CHEST) for path in files["nih"]],
-        "colour": [_picture(path) for path in files["smears"]]
-        + [_picture(getattr(skimage.data, name)()) for name in _PHOTOGRAPHS] * 2,
+        "radiograph": [_picture(path, _CHEST) for path in files["nih"]]
+        + [_picture(path, _BREAST) for path in files["mammograms"]]
+        + [_picture(path) for path in files["angiograms"]],
+        "shoulder": [
+            _picture(path, _SHOULDER)
+            for at, path in enumerate(files["nih"][::2])
+            if at not in _MARKED_SHOULDERS
+        ],
+        "slice": slices + [_windowed(rng, picture) for picture in slices * 2],
+        "colour": [_picture(path) for path in files["smears"] + files["colour"]]
+        + [_picture(path, _FUNDUS) for path in files["fives"]]
+        + [_picture(getattr(skimage.data, name)()) for name in _PHOTOGRAPHS],
         "digit": list(_digits(rng)),
     }
 
 
 @torch.inference_mode()
-def traps(network, pictures):
-    """By modality, each (picture, place) among the third that looks most like a mark to this network."""
+def traps(network, pictures, rng):
+    """By modality, each (picture, place) among the third that looks most like a mark, of those drawn."""
     found = {}
     for modality, group in pictures.items():
         peaks = []
-        for picture in group:
+        for index in rng.permutation(len(group))[: 200 if modality == "slice" else 70]:
+            picture = group[index]
             pixels = torch.from_numpy(np.array(picture))[
                 : picture.height // 16 * 16, : picture.width // 16 * 16
             ]

@@ -133,7 +133,7 @@ class Canvas:
     def label(self, kind, cover, before, least=14):
         """Label the cells under `cover`, unless the mark changed the pixels `before` too little to see."""
         cells = np.asarray(Image.fromarray(cover).resize((CELLS, CELLS), Image.Resampling.BOX))
-        cells = cells > 0.12 * max(cells.max(), 0.05)
+        cells = cells > 0.12 * np.clip(cells.max(), 0.05, 0.35)  # one pixel of a dotted line is enough
         change = np.abs(self.pixels - before).reshape(-1)
         seen = (change > least).sum() / 3 * (SIDE / self.side) ** 2 >= 10 and cells.sum() >= 3
         near = ndimage.binary_dilation(cells, np.ones((3, 3), bool))

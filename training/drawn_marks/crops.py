@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 
 from drawn_marks import letters, lookalikes, on_skin, overlays, shapes, textures
-from drawn_marks.canvas import CELLS, SIDE, UNSURE, Canvas, pick, spread
+from drawn_marks.canvas import SIDE, Canvas, pick, spread
 
-_SHARES = {"ultrasound": 0.19, "skin": 0.38, "radiograph": 0.15, "colour": 0.09, "tissue": 0.14}
-_SHARES |= {"section": 0.03, "glow": 0.01, "digit": 0.01}
+_SHARES = {"ultrasound": 0.12, "skin": 0.2, "radiograph": 0.07, "shoulder": 0.27, "slice": 0.18}
+_SHARES |= {"colour": 0.09, "tissue": 0.03, "section": 0.034, "glow": 0.003, "digit": 0.003}
 _UNMARKED = 0.36
 _COLD = np.array([0.7, 0.85, 1.15])
 _TONES = {"ultrasound": ((0.55, 1.3), (0.9, 1.6)), "radiograph": ((0.9, 2.5), (0.6, 1.1))}  # gamma and gain
@@ -24,7 +24,8 @@ _ANYWHERE = (
 _MARKS = {
     "ultrasound": _ANYWHERE + [overlays.caliper, overlays.doppler] * 2,
     "skin": _ANYWHERE + [on_skin.ruler] * 26 + [on_skin.ink] * 14 + [on_skin.sticker],
-    "radiograph": _ANYWHERE + [letters.side_marker] * 4,
+    "radiograph": _ANYWHERE + [letters.side_marker] * 12,
+    "shoulder": [letters.side_marker] * 7 + [letters.text],
     "tissue": [*_ANYWHERE, overlays.doppler],
     "colour": [*_ANYWHERE, on_skin.ruler],
 }
@@ -33,12 +34,15 @@ _COMMON = {
     lookalikes.vessels: 0.1,
     lookalikes.lesion: 0.17,
     lookalikes.stripes: 0.04,
+    lookalikes.saturated: 0.06,
 }
 _LOOKALIKES = {
     "skin": _COMMON | {lookalikes.hair: 0.3, lookalikes.bubbles: 0.15},
     "radiograph": _COMMON | {lookalikes.wires: 0.25, lookalikes.folds: 0.08},
     "ultrasound": _COMMON | {lookalikes.folds: 0.06},
-    "tissue": _COMMON | {lookalikes.folds: 0.3, lookalikes.lesion: 0.3},
+    "tissue": _COMMON | {lookalikes.folds: 0.3, lookalikes.lesion: 0.3, lookalikes.saturated: 0.4},
+    "shoulder": {lookalikes.wires: 0.08},
+    "slice": {lookalikes.specks: 0.1, lookalikes.saturated: 0.2},
 }
 
 
@@ -55,14 +59,14 @@ def _window(rng, picture, side, spot=None):
 def _background(rng, pictures, traps, modality, side):
     if modality not in pictures:
         return getattr(textures, modality)(rng, side)
-    if traps.get(modality) and rng.random() < 0.3:
+    if traps.get(modality) and rng.random() < (0.65 if modality == "slice" else 0.3):
         picture, spot = pick(rng, traps[modality])
     else:
         picture, spot = pick(rng, pictures[modality]), None
     pixels = _window(rng, picture, side, spot)
     if modality != "ultrasound" or rng.random() < 0.15:
         pixels = np.rot90(pixels, rng.integers(4))
-    grey = modality in ("ultrasound", "radiograph")
+    grey = modality in ("ultrasound", "radiograph", "shoulder", "slice")
     if rng.random() < {"skin": 0, "colour": 0.15}.get(modality, 0.5):
         pixels = pixels[..., [1, 1, 1]]
     if modality == "radiograph" and rng.random() < 0.12:
@@ -105,7 +109,7 @@ def crop(rng, pictures, traps):
     if rng.random() < (0.3 if modality == "colour" else 0.16):
         lookalikes.edge(canvas)
     canvas.pixels = canvas.pixels.clip(0, 255)
-    if rng.random() > _UNMARKED and modality != "digit":
+    if rng.random() > _UNMARKED / (3 if modality == "shoulder" else 1) and modality != "digit":
         for _ in range(pick(rng, (1, 1, 1, 1, 2))):
             pick(rng, _MARKS.get(modality, _ANYWHERE))(canvas)
     return _saved(rng, canvas.pixels), canvas.labels
@@ -117,10 +121,4 @@ def crops(seed, count, pictures, traps):
     `traps` are, by modality, the pictures and places that the network has lately taken for marks.
     """
     rng = np.random.default_rng(seed)
-    pixels, labels = (
-        np.empty((count, SIDE, SIDE, 3), np.uint8),
-        np.full((count, CELLS, CELLS), UNSURE, np.uint8),
-    )
-    for index in range(count):
-        pixels[index], labels[index] = crop(rng, pictures, traps)
-    return pixels, labels
+    return map(np.stack, zip(*(crop(rng, pictures, traps) for _ in range(count)), strict=True))

@@ -71,20 +71,33 @@ def text(canvas):
     canvas.lay("text", cover, ndimage.grey_closing(cover, 5))
 
 
+def _lead(rng, pen, letter, size, mirrored, turn, place):
+    """Lead letters are bold, and an L is often two plain bars."""
+    side = max(5, round(size * pen.zoom))
+    if letter == "L" and rng.random() < 0.7:
+        picture = Image.new("L", (round(side * rng.uniform(0.42, 0.62)), round(side * 0.75)), 255)
+        bar = max(1, round(side * rng.uniform(0.1, 0.21)))
+        picture.paste(0, (bar, 0, picture.width, picture.height - bar))
+    else:
+        picture = lettering(rng, letter, side)
+        picture = picture.resize((max(1, round(picture.width * rng.uniform(0.65, 1.2))), picture.height))
+    picture = ImageOps.mirror(picture) if mirrored else picture
+    pen.stamp(picture.rotate(turn, Image.Resampling.BILINEAR, expand=True), place)
+
+
 def side_marker(canvas):
     """A letter that may be mirrored, ringed, cut from a disc, or followed by a radiographer's initials."""
-    rng, pen, centre = canvas.rng, canvas.pen(), canvas.place(8)
-    size, style = spread(rng, 10, 44), pick(rng, ("plain", "plain", "initials", "initials", "ring", "disc"))
-    turn, mirrored = pick(rng, (0, 0, rng.normal(0, 15), rng.uniform(0, 360))), rng.random() < 0.25
-    words = [(pick(rng, "RRRRLLLLLABPDEGS"), size, centre)]
+    rng, pen, centre = canvas.rng, canvas.pen(3), canvas.place(5)
+    film = canvas.modality in ("radiograph", "shoulder")  # where a small letter cannot be bone or glare
+    size = spread(rng, 9, 20) if film and rng.random() < 0.6 else spread(rng, 12, 44)
+    style = pick(rng, ("plain",) * 5 + ("initials",) * 3 + ("ring", "disc"))
+    turn = pick(rng, (0, rng.normal(0, 15), rng.normal(0, 15), rng.uniform(0, 360) * film))
+    mirrored = rng.random() < 0.4
+    _lead(rng, pen, pick(rng, "R" * 6 + "L" * 12 + "DDABPEGS"), size, mirrored, turn, centre)
     if style == "initials":
         initials = "".join(rng.choice(list(string.ascii_uppercase + string.digits), rng.integers(2, 4)))
-        words.append((initials, size * 0.5, centre + heading(np.radians(90 - turn)) * size * 0.7))
-    for word, height, place in words:
-        picture = lettering(rng, word, height * pen.zoom)
-        picture = picture.resize((max(1, round(picture.width * rng.uniform(0.65, 1.2))), picture.height))
-        picture = ImageOps.mirror(picture) if mirrored else picture
-        pen.stamp(picture.rotate(turn, Image.Resampling.BILINEAR, expand=True), place)
+        below = centre + heading(np.radians(90 - turn)) * size * 0.7
+        _lead(rng, pen, initials, size * 0.5, mirrored, turn, below)
     if style == "ring":
         pen.disc(centre, size * 0.7, size / 14)
     cover = labelled = pen.cover(pick(rng, (0, rng.uniform(0.3, 0.8))))
@@ -93,4 +106,10 @@ def side_marker(canvas):
         labelled = pen.cover()
         cover = (labelled - cover).clip(0)
     colour = 0 if style == "disc" and rng.random() < 0.5 else None
+    if film and style != "disc" and rng.random() < 0.7:  # lead adds to the shadow of what lies under it
+        colour = min(
+            255,
+            canvas.pixels[int(centre[1] * pen.zoom / 3), int(centre[0] * pen.zoom / 3), 1]
+            + spread(rng, 50, 220),
+        )
     canvas.lay("text", cover, ndimage.grey_closing(labelled, 5), colour)

@@ -1,6 +1,7 @@
 """What bodies and cameras make that could be taken for a mark. None of it is labelled."""
 
 import numpy as np
+from PIL import Image
 
 from drawn_marks.canvas import SIDE, blob, curve, heading, pick, spread
 
@@ -110,6 +111,31 @@ def lesion(canvas):
         canvas.pixels += cover[..., None] * rng.uniform(25, 120) * pick(rng, (-1, 1))
 
 
+def saturated(canvas):
+    """Bone, calcium, contrast or an enhancing tumour, which a window cuts to one level: solid, or a rim.
+
+    A drawn ring is round and of one width. A rim is neither.
+    """
+    rng, pen = canvas.rng, canvas.pen(pick(canvas.rng, (1, 1, 2)))
+    for _ in range(pick(rng, (1, 1, 2, 5))):
+        centre, radius, shape = canvas.place(6), spread(rng, 2.5, 30), rng.integers(5)
+        if shape < 2:  # as a ball is cut by a grid of voxels
+            across = (np.indices(pen.image.size).T / pen.zoom - centre) / radius
+            ball = np.hypot(*(across * (1, pick(rng, (1, rng.uniform(0.6, 1.6))))).T).T < 1
+            pen.draw.bitmap((0, 0), Image.fromarray(ball), 255)
+            continue
+        squeeze = heading(rng.uniform(0, 7))
+        outline = blob(rng, np.zeros(2), radius, rng.uniform(0.04, 0.2))
+        outline += np.outer(outline @ squeeze, squeeze) * pick(rng, (0, rng.uniform(0, 1.5)))
+        pen.fill(centre + outline)
+        if shape > 2:
+            inner = (
+                outline * rng.uniform(0.45, 0.8) * (1 + 0.1 * np.sin(np.linspace(0, 6 * np.pi, 49)))[:, None]
+            )
+            pen.fill(centre + inner + rng.normal(0, 0.08 * radius, 2), int(rng.uniform(0, 120)))
+    canvas.paint(pen.cover(pick(rng, (0, 0, 0.6))), pick(rng, (255, 255, rng.uniform(170, 255))))
+
+
 def edge(canvas):
     """Padding, a frame, a collimator, or the rim of a round or fan-shaped field of view."""
     rng, pen = canvas.rng, canvas.pen(pick(canvas.rng, (1, 2)))
@@ -127,7 +153,11 @@ def edge(canvas):
         cover = pen.cover()
     else:
         radius = spread(rng, 45, 900)
-        pen.disc(canvas.place() + heading(rng.uniform(0, 7)) * radius * 0.9, radius)
+        middle, way = canvas.place(), heading(rng.uniform(0, 7))
+        pen.disc(middle + way * radius * 0.9, radius)
+        if rng.random() < 0.3:  # the tab by which a fundus camera tells up from down
+            tab, half = middle - way * radius * 0.1, rng.uniform(3, 9)
+            pen.line([tab + way * half, tab - way * half * rng.uniform(0.7, 1.5)], 2 * half)
         blur = pick(rng, (0, spread(rng, 0.5, 8)))
         cover = 1 - pen.cover(blur)
         if canvas.modality in ("skin", "colour") and rng.random() < 0.4:  # a lens fringes its rim with colour

@@ -18,8 +18,8 @@ def caliper(canvas):
     pen = canvas.pen(pick(rng, (1, 1, 2, 3)))
     arm = max(spread(rng, 3.5, 15), 2.2 * SIDE / canvas.side)
     width = min(spread(rng, 0.7, 3.6), arm / 2.5)
-    start, gap, dash = canvas.place(8), rng.uniform(3, 9), pick(rng, (0.4, 1, 1, 2))
-    joined, numbered, hollow = rng.random(3) < (0.55, 0.4, 0.1)
+    start, gap, dash = canvas.place(8), spread(rng, 3, 11), pick(rng, (0.4, 1, 1, 2))
+    joined, numbered, hollow = rng.random(3) < (0.65, 0.4, 0.1)
     angle = pick(
         rng, (rng.uniform(0, 7), rng.uniform(0, 7), np.pi / 2 * rng.integers(4) + rng.normal(0, 0.05))
     )

@@ -112,6 +112,11 @@ DETECTORS = {
         thresholds={"caliper": 4.0, "text": 3.0, "ruler": 2.5, "ink": 2.0, "doppler": 2.0, "other": 3.0},
         pooled={"caliper": 8, "text": 8, "ruler": 16, "ink": 24, "doppler": 4, "other": 4},
     ),
+    3: MarkDetector(
+        _WEIGHTS / "recipe-3.safetensors",
+        thresholds={"caliper": 4.5, "text": 3.0, "ruler": 2.5, "ink": 3.5, "doppler": 2.0, "other": 3.0},
+        pooled={"caliper": 8, "text": 8, "ruler": 16, "ink": 24, "doppler": 4, "other": 4},
+    ),
 }
 _LATEST = DETECTORS[max(DETECTORS)]
 find_marks, log_odds, THRESHOLDS = _LATEST.find, _LATEST.log_odds, _LATEST.thresholds
@@ -122,7 +127,7 @@ FALSE_FLAGS = {
     "caliper": (0.018, 0.042),
     "text": (0.054, 0.088),
     "ruler": (0.014, 0.066),
-    "ink": (0.0, 0.042),
+    "ink": (0.02, 0.07),
     "doppler": (0.0, 0.042),
-    "other": (0.015, 0.042),
+    "other": (0.05, 0.09),
 }

@@ -31,6 +31,7 @@ def _thumbnail(pixels: np.ndarray) -> dict[str, np.ndarray]:
 RECIPES = {
     1: Recipe(texture.NAMES, texture.describe, _thumbnail, 1),
     2: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, partial(measures.measure, recipe=2)),
+    3: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, partial(measures.measure, recipe=3)),
 }
 LATEST = max(RECIPES)
 

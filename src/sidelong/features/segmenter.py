@@ -87,11 +87,11 @@ class Segmenter(nn.Module):
 @torch.inference_mode()
 def shares(pixels: np.ndarray, weights: Path) -> torch.Tensor:
     """The chance of each kind of mark in each cell: (kinds, rows, columns)."""
-    return _trained(weights)(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
+    return trained(weights)(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
 
 
 @cache
-def _trained(path: Path) -> Segmenter:
+def trained(path: Path) -> Segmenter:
     with torch.device("meta"):  # draws no random numbers, which would shift another thread's seeded ones
         network = Segmenter()
     network.load_state_dict({name: value.float() for name, value in load_file(path).items()}, assign=True)
