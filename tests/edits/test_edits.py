@@ -204,6 +204,11 @@ def test_a_bright_lesion_that_is_taken_for_a_mark_is_left():
     assert not paint_in(pixels, distance < 18).any()
 
 
+def test_grainy_tissue_that_is_taken_for_a_mark_is_left():
+    pixels = np.where(np.random.default_rng(0).random((128, 128, 1)) < 0.3, 230, 10).astype(np.uint8)
+    assert not paint_in(pixels, np.pad(np.ones((40, 40), bool), 44)).any()
+
+
 def test_the_detail_that_is_measured_is_the_image_less_its_blur():
     before, after = tissue(0)[..., :1], planted("compression", 1.9)(tissue(0))[..., :1]
     fine = [each[..., 0] - ndimage.gaussian_filter(each[..., 0].astype(float), 2) for each in (before, after)]

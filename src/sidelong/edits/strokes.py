@@ -18,8 +18,9 @@ from sidelong.io.sample import Box
 _EIGHT_WAYS = np.ones((3, 3), bool)
 _LENIENCE = 0.5  # in log-odds, by which a mark may fall short of being flagged
 _CERTAIN, _SURE, _LIKELY, _FRINGE = 0.98, 0.85, 0.5, 0.25  # chances that a cell holds a mark
-_ROUNDS, _RINGS = 2, 2
-_OPAQUE, _HAIRLINE = 0.8, 0.35
+_ROUNDS, _RINGS = 2, 2  # of searching; and of soft edge
+_OPAQUE, _HAIRLINE = 0.8, 0.35  # of the way to the paint's colour: from the background, and from the median
+_BUSY = 0.05  # of the pixels around a mark may look like hairlines
 _ENOUGH = 500  # pixels a side; the detector of drawn marks sees no more
 _FAINTEST = 12  # grey levels by which paint stands out
 _BROADEST = 0.035  # of the image's side: a stroke is no broader
@@ -31,8 +32,8 @@ _COLOURED = ("ink", "doppler")
 def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...]) -> np.ndarray:
     """The pixels of the marks of these kinds.
 
-    Only an image with a plain mark is searched for fainter ones, since anatomy can pass for those. Erasing a
-    mark can lay bare its lesser parts, so the search is repeated next to it.
+    Anatomy can pass for a faint mark, so only calipers, which come in pairs, are sought below the detector's
+    threshold. Erasing a mark can lay bare its lesser parts, so the search is repeated next to it.
     """
     found, rest, sought = np.zeros(pixels.shape[:2], bool), pixels, [KINDS.index(kind) for kind in kinds]
     least = special.expit(min(THRESHOLDS[kind] for kind in kinds) - _LENIENCE)
@@ -40,14 +41,16 @@ def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...]) -> np.ndarray:
     for _ in range(_ROUNDS):
         shares = special.expit(log_odds(reduced(rest, _ENOUGH)))
         own, total = shares[sought].sum(axis=0), shares.sum(axis=0)
-        if cells is None:
-            seeds = (own > least) | ((own > _FRINGE) & (total > _CERTAIN))
-            seeds |= (own > _SURE) & seeds.any()
-        else:
-            seeds = (own > _SURE) | (grown(cells, 4) & (total > _LIKELY))
+        seeds = (own > least) | ((own > _FRINGE) & (total > _CERTAIN))
+        if cells is not None:
+            seeds |= grown(cells, 4) & (total > _LIKELY)
+        if "caliper" in kinds and (seeds.any() or found.any()):
+            seeds |= shares[KINDS.index("caliper")] > _SURE
         new = ndimage.binary_propagation(seeds, _EIGHT_WAYS, total > _FRINGE)
         cells = new if cells is None else cells | new
         more = paint_in(rest, _as_pixels(new, pixels.shape), blots=bool(set(kinds) & set(_COLOURED)))
+        if found.any() and more.any():  # what is left is paint only if it stands out as the first did
+            more &= _height(rest, filled(rest, more)) > np.quantile(_height(pixels, rest)[found], 0.75) / 2
         if not (more & ~found).any():
             break
         found |= more
@@ -110,19 +113,27 @@ def _paint(values: np.ndarray, own: np.ndarray, region: np.ndarray, reach: int) 
     brighter = rise[top].sum(axis=1) > 0
     way = np.median(values[own][top][brighter == (brighter.mean() >= 0.5)], axis=0) - under
     way /= np.maximum((way**2).sum(axis=1, keepdims=True), _FAINTEST**2)
+    hairline = (_above_median(values, own, reach) * way).sum(axis=1) > _HAIRLINE
+    around_it = (
+        _above_median(values, grown(own, 4 * reach) & ~region, reach) @ np.median(way, axis=0) > _HAIRLINE
+    )
+    if around_it.sum() > max(_BUSY, hairline.mean() / 2) * len(around_it):  # the grain of the tissue itself
+        return found
+    tint = np.ptp(rise, axis=1)
+    found[own] = (
+        hairline | ((rise * way).sum(axis=1) > _OPAQUE) | (tint > max(2 * _FAINTEST, 0.3 * tint.max()))
+    )
+    return _with_fringe(values, found, reach)
+
+
+def _above_median(values: np.ndarray, where: np.ndarray, reach: int) -> np.ndarray:
+    """For each pixel of a mask, its levels less the median of a small square around it."""
     square = np.arange(-2, 3) * reach
     rows, columns = (
         np.clip(at[:, None] + square, 0, side - 1)
-        for at, side in zip(np.nonzero(own), own.shape, strict=True)
+        for at, side in zip(np.nonzero(where), where.shape, strict=True)
     )
-    hairline = values[own] - np.median(values[rows[:, :, None], columns[:, None]], axis=(1, 2))
-    tint = np.ptp(rise, axis=1)
-    found[own] = (
-        ((rise * way).sum(axis=1) > _OPAQUE)
-        | ((hairline * way).sum(axis=1) > _HAIRLINE)
-        | (tint > max(2 * _FAINTEST, 0.3 * tint.max()))
-    )
-    return _with_fringe(values, found, reach)
+    return values[where] - np.median(values[rows[:, :, None], columns[:, None]], axis=(1, 2))
 
 
 def _with_fringe(values: np.ndarray, paint: np.ndarray, reach: int) -> np.ndarray:
@@ -148,6 +159,10 @@ def _blots(paint: np.ndarray, broadest: int, near: Place, shape: tuple[int, ...]
         if (solid[place] & part & central[place]).any() and part.mean() < 0.9:
             found[place] |= part
     return found
+
+
+def _height(marked: np.ndarray, erased: np.ndarray) -> np.ndarray:
+    return np.abs(levels(marked) - levels(erased)).max(axis=2)
 
 
 def _as_pixels(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
