@@ -34,7 +34,10 @@ def named(cue: Cue, case: Case) -> Cue:
         return replace(cue, name=_as_drawn(cue, case) or _if_a_mark(cue, case))
     if cue.name.kind == "blockiness":  # the encoder's own steps must bear it out
         loss = case.images.measures()["compression"]
-        if np.median(loss[cue.flags]) == np.median(loss[~cue.flags]):
+        if (
+            abs(np.median(loss[cue.flags]) - np.median(loss[~cue.flags]))
+            < shortcuts.known()["compression"].step
+        ):
             return replace(cue, name=Name(where=cue.name.where))
     is_artefact = case.masked and cue.name.kind in _OF_MACHINES
     return replace(cue, name=replace(cue.name, nature="artefact")) if is_artefact else cue

@@ -20,6 +20,7 @@ from sidelong.stats.study import Study
 MOST = 3
 _TOGETHER = 3.0  # standard errors by which two cues go together within the classes, if they have one cause
 _APART, _A_SOURCE = 0.95, 0.9  # the AUC at which the classes no longer overlap; and at which one is a source
+_OF_PROCESSING = ("sharpness", "noise", "blockiness", "stripes")  # a disease changes tone and colour too
 _NEVER = 0.05  # of a class
 _COPIED = 0.2  # of a class's patients repeat another's picture
 _FEW = 20  # different pictures, from which nothing can be learned
@@ -50,7 +51,7 @@ def causes(
     members = [(cue.id, each) for cue in cues if cue.counts for each in _evidence(cue)]
     linked = DisjointSet(range(len(members)))
     for (i, (one_id, one)), (j, (other_id, other)) in combinations(enumerate(members), 2):
-        if _have_one_cause(one, other, study) or (one_id == other_id and brings(one, other)):
+        if _have_one_cause(one, other, study) or one_id == other_id:
             linked.merge(i, j)
     found = [_cause([members[at] for at in sorted(group)], study, background) for group in linked.subsets()]
     found += [] if owners is None else _copies(study, owners)
@@ -75,7 +76,7 @@ def is_pressing(cue: Cue, study: Study) -> bool:
     A disease grades into health. What a machine does, an image has or lacks, even within one class.
     """
     heaps = any(valley(cue.scores[study.y == side], 0.2, 10) for side in (0, 1))
-    return bool(cue.teaching) or cue.name.kind == "mark" or (heaps and cue.name.kind != "pattern")
+    return bool(cue.teaching) or cue.name.kind == "mark" or (heaps and cue.name.kind in _OF_PROCESSING)
 
 
 def is_removable(cue: Cue) -> bool:
@@ -84,14 +85,15 @@ def is_removable(cue: Cue) -> bool:
 
 
 def _evidence(cue: Cue) -> list[Cue]:
-    """A cue, and those that it stands for which are as strong and no mere side effects of it."""
-    others = [each for each in cue.also if each.is_artefact and each.evidence.gap >= 0.9 * cue.evidence.gap]
-    if cue.is_artefact:
-        return [
-            cue,
-            *(each for each in others if not brings(cue, each) and each.name.check != cue.name.check),
-        ]
-    return others or [each for each in cue.also if each.is_artefact]
+    """A cue, and those that it stands for which are no mere side effects of it.
+
+    A mark comes with the traces of whatever machine drew it, so beside a mark they must be as strong.
+    """
+    least = 0.9 * cue.evidence.gap * (cue.name.cause == "mark" and cue.is_artefact)
+    others = [each for each in cue.also if each.is_artefact and each.evidence.gap >= least]
+    if not cue.is_artefact:
+        return others
+    return [cue, *(each for each in others if not brings(cue, each) and each.name.check != cue.name.check)]
 
 
 def _have_one_cause(one: Cue, other: Cue, study: Study) -> bool:
