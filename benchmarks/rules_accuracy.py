@@ -100,8 +100,11 @@ def simulated():
         compare(f"{title}, {runs} tables of {rows:,} rows: precision / recall", cell)
 
 
-def noise():
-    for title, visits, runs in (("Noise", 1, 1_000), ("Noise, 1 to 6 rows a patient, with --group", 6, 200)):
+def noise(count):
+    for title, visits, runs in (
+        ("Noise", 1, count),
+        ("Noise, 1 to 6 rows a patient, with --group", 6, count // 5),
+    ):
 
         def cell(model, visits=visits, runs=runs):
             runs = runs if model == "counts" else 40
@@ -254,13 +257,13 @@ def sites(*, runs: int = 40):
 
 
 @app.command
-def accuracy(*, models: str = "counts,pc,raw"):
+def accuracy(*, models: str = "counts,pc,raw", noise_tables: int = 1_000):
     """Precision and recall on real and simulated tables, and false alarms on noise."""
     MODELS[:] = models.split(",")
     header("", *MODELS)
     known()
     simulated()
-    noise()
+    noise(noise_tables)
 
 
 if __name__ == "__main__":

@@ -110,11 +110,14 @@ def risks_in_r(rscript, table, time, result):
     return f"{max(gaps):.0e}" if gaps else ""
 
 
-def main(rscript: str = "Rscript", nhanes: Path | None = None):
-    """`rscript` is R's program, and `nhanes` a CSV copy of NHANESraw. The rest come with survival."""
+def main(rscript: str = "Rscript", nhanes: Path | None = None, *, only: str = ""):
+    """`rscript` is R's program, and `nhanes` a CSV copy of NHANESraw. The rest come with survival.
+
+    `only` keeps the studies whose names start with it.
+    """
     header("Cohort and model", "Ratios", "Errors", "Proportional hazards: p", "Risks")
     for name, (source, outcome, columns, flags, model) in STUDIES.items():
-        if source == "NHANESraw" and not nhanes:
+        if (source == "NHANESraw" and not nhanes) or not name.startswith(only):
             continue
         source = f"read.csv('{nhanes}')" if source == "NHANESraw" else source
         table = in_r(
