@@ -1,6 +1,17 @@
 import numpy as np
 import pytest
 
+from sidelong.report.page import Drawing
+from sidelong.report.rules import figures
+
+
+@pytest.fixture(autouse=True)
+def _no_figures(request, monkeypatch):
+    """Drawing for print takes most of a small run. The odd tables and the report's own tests still do it."""
+    if request.path.name != "test_odd_tables.py":
+        for name in ("forest", "curves"):
+            monkeypatch.setattr(figures, name, lambda *_: Drawing(b"", b""))
+
 
 @pytest.fixture
 def rng():
