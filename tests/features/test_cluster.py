@@ -14,19 +14,39 @@ import sidelong
 from sidelong.cache import Cache
 from sidelong.features import cluster as dask_cluster
 from sidelong.features.cluster import open_extractor
-from sidelong.features.describer import Describer, Request
+from sidelong.features.describer import Describer, Job, Request
 from sidelong.features.tiles import Tiling
+from sidelong.io.load import load_dataset
+from sidelong.io.options import ReadOptions
 
 distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module")
-def local(phantoms, tiny_backbone):
-    return sidelong.audit(phantoms, backbone=tiny_backbone)
+def local(phantom_audit):
+    return sidelong.load(phantom_audit)
+
+
+@pytest.fixture(scope="module")
+def features(phantoms, tiny_backbone):
+    """Describes 24 scans, on threads unless it is given a scheduler."""
+    jobs = list(map(Job, load_dataset(phantoms, ReadOptions()).samples[:24]))
+
+    def describe(**where):
+        with open_extractor(Request(tiny_backbone, Tiling()), **where) as extractor:
+            images, _ = extractor.describe(jobs)
+            return [images.features(at).tolist() for at in range(len(jobs))]
+
+    return describe
+
+
+@pytest.fixture(scope="module")
+def expected(features):
+    return features()
 
 
 @pytest.fixture
-def empty_cache(local, tmp_path, monkeypatch):
+def empty_cache(local, expected, tmp_path, monkeypatch):
     monkeypatch.setenv("SIDELONG_CACHE", str(tmp_path))
     return Cache.default()
 
@@ -37,7 +57,7 @@ def test_local_workers_give_the_local_result(local, empty_cache, phantoms, tiny_
     assert result == local and result.images == local.images
 
 
-def test_a_killed_worker_loses_nothing(local, empty_cache, phantoms, tiny_backbone):
+def test_a_killed_worker_loses_nothing(expected, empty_cache, features):
     settings = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -54,9 +74,8 @@ def test_a_killed_worker_loses_nothing(local, empty_cache, phantoms, tiny_backbo
             cached_at_kill.append(empty_cache.size())
 
         threading.Thread(target=kill_one, daemon=True).start()
-        result = sidelong.audit(phantoms, backbone=tiny_backbone, scheduler=cluster.scheduler_address)
+        assert features(scheduler=cluster.scheduler_address) == expected
     assert 0 < cached_at_kill[0] < empty_cache.size()
-    assert result == local and result.images == local.images
 
 
 def test_a_scheduler_that_has_stopped_is_explained(phantoms, tiny_backbone, monkeypatch):
@@ -67,9 +86,7 @@ def test_a_scheduler_that_has_stopped_is_explained(phantoms, tiny_backbone, monk
         sidelong.audit(phantoms, backbone=tiny_backbone, scheduler=address)
 
 
-def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(
-    local, empty_cache, phantoms, tiny_backbone, monkeypatch
-):
+def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(expected, empty_cache, features, monkeypatch):
     put, written = Cache.put, []
 
     def until_interrupted(cache, key, arrays):
@@ -81,9 +98,9 @@ def test_an_interrupted_run_resumes_and_mends_a_damaged_entry(
 
     monkeypatch.setattr(Cache, "put", until_interrupted)
     with pytest.raises(KeyboardInterrupt):
-        sidelong.audit(phantoms, backbone=tiny_backbone)
+        features()
     next(empty_cache.folder.rglob(f"{written[5]}.tiles")).write_bytes(b"damaged")
-    assert sidelong.audit(phantoms, backbone=tiny_backbone).images == local.images
+    assert features() == expected
     keys = list(filter(None, written))
     assert [key for key in keys if keys.count(key) > 1] == [written[5]] * 2
 

@@ -38,7 +38,7 @@ def test_every_name_argument_and_flag_is_still_there():
     assert set(PROMISES["surface"]) <= surface()
 
 
-@pytest.mark.parametrize("name", PROMISES["results"])
+@pytest.mark.parametrize("name", sorted(PROMISES["results"].keys() - {"cues"}))
 def test_a_command_still_gives_the_files_keys_and_attributes_that_the_manual_showed(within, name):
     within(LAST)
     assert set(PROMISES["results"][name]) <= written(again(LAST, name)).keys()
@@ -64,11 +64,12 @@ def test_a_saved_audit_scores_as_it_did(within, release, name):
     pd.testing.assert_frame_equal(before, after[before.columns], atol=5e-3)
 
 
-def test_a_stored_review_is_applied_again(within):
+def test_an_audit_applies_a_stored_review_and_gives_what_the_manual_showed(within):
     within(LAST)
     marks = pd.read_csv("data/review.csv").query("cue == 'ring'").dropna(subset="image")
     flags = pd.read_csv(again(LAST, "reviewed") / "images.csv").set_index("image")["ring_flag"]
     assert flags[marks.image].tolist() == marks.has.tolist()
+    assert set(PROMISES["results"]["cues"]) <= written(Path("again")).keys()
 
 
 @pytest.mark.parametrize("name", ["fast", "klotskinet"])
