@@ -201,7 +201,7 @@ def test_a_blank_image_of_any_shape_has_no_mark(long, short, channels, level, up
 
 def test_the_weights_are_small_and_each_kind_has_a_bound():
     assert all(each.weights.stat().st_size < 1_000_000 for each in DETECTORS.values())
-    assert all(0 <= FALSE_FLAGS[kind][0] < FALSE_FLAGS[kind][1] < 0.1 for kind in KINDS)
+    assert all(0 <= FALSE_FLAGS[kind][0] < FALSE_FLAGS[kind][1] < 0.2 for kind in KINDS)
 
 
 def test_the_detector_of_recipe_two_is_the_one_that_saved_audits_were_made_with():

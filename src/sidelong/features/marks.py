@@ -124,10 +124,10 @@ find_marks, log_odds, THRESHOLDS = _LATEST.find, _LATEST.log_odds, _LATEST.thres
 # How often the latest detector flags an image without the mark: the highest share in any true class of any
 # dataset, and the highest upper 95% confidence bound. `benchmarks/marks.py` measures them.
 FALSE_FLAGS = {
-    "caliper": (0.018, 0.042),
-    "text": (0.054, 0.088),
-    "ruler": (0.014, 0.066),
-    "ink": (0.02, 0.07),
-    "doppler": (0.0, 0.042),
-    "other": (0.05, 0.09),
+    "caliper": (0.0, 0.042),
+    "text": (0.118, 0.162),
+    "ruler": (0.057, 0.126),
+    "ink": (0.027, 0.06),
+    "doppler": (0.007, 0.042),
+    "other": (0.047, 0.087),
 }
