@@ -92,18 +92,14 @@ def test_no_input_is_overwritten(edited, home):
 
 
 def test_an_external_set_is_the_judge(home, tmp_path):
-    source = home / "data/manifest.csv"
-    alike, opposite = write(tmp_path / "a", count=40, seed=1), write(tmp_path / "b", (0.8, 0.2), 40, 2)
-    helped = sidelong.fix(
-        home / "audit", source, tmp_path / "one", external=opposite, cues="a1", no_images=True
-    )
-    assert (
-        helped.untreated.tested == 40 and helped.remedies[0].gain > 0.1 and "data:image" not in helped._page
-    )
-    same = sidelong.fix(home / "audit", source, tmp_path / "two", external=alike, cues="a1")
-    assert same.recommended is same.manifest is None and not (tmp_path / "two/manifest.csv").exists()
+    source, opposite = pd.read_csv(home / "data/manifest.csv")[:40], write(tmp_path / "in", (1, 0), 20, 2)
+    given = {"root": home / "data", "cues": "a1", "no_images": True}
+    result = sidelong.fix(home / "audit", source, tmp_path / "out", external=opposite, **given)
+    assert result.untreated.tested == 20 and result.untreated.auc < 0.5 and result.remedies[0].gain > 0.2
+    assert result.treatment and "data:image" not in result._page
+    source.to_csv(home / "data/few.csv", index=False)
     with pytest.raises(sidelong.InputError, match="copies"):
-        sidelong.fix(home / "audit", source, tmp_path / "three", external=source)
+        sidelong.fix(home / "audit", source, tmp_path / "out", external=home / "data/few.csv", **given)
 
 
 def test_nothing_is_recommended_where_a_class_is_a_source(audit, tmp_path):
@@ -125,6 +121,7 @@ def test_a_column_is_balanced_without_any_cause(audit, tmp_path):
     assert not sidelong.fix(audited, manifest, tmp_path / "out").remedies
     assert not sidelong.fix(audited, manifest, tmp_path / "out", balance="site").lists
     assert sidelong.fix(audited, manifest, tmp_path / "out", balance="Ward").lists["weighted.csv"] == 60
+    assert not (tmp_path / "out/manifest.csv").exists()
     listed = pd.read_csv(tmp_path / "out/weighted.csv")
     auc = roc_auc_score(listed.label, listed.ward == "x", sample_weight=listed.sample_weight)
     assert auc == pytest.approx(0.5, abs=0.01)

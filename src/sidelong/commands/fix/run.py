@@ -128,9 +128,8 @@ def _outcome(
 
     images, study = data.images.take(rows), data.study.take(rows)
     order = np.random.default_rng(options.seed).permutation(rows)
-    examples = Examples(
-        *([samples[at] for at in order[data.study.y[order] == y][:_EXAMPLES]] for y in (1, 0))
-    )
+    classes = [[samples[at] for at in order[data.study.y[order] == y][:_EXAMPLES]] for y in (0, 1)]
+    examples = Examples(classes[1], classes[0])
     kinds = {cause.kind for cause in causes if not options.cues} | {cue.name.cause for cue in cues}
     masked = all(seen.lesion.any() for seen in (*data.images.seen, *exam.images.seen))
     editings = list(remedies.editings(edits, kinds | ({"source"} if outside else set()), examples, masked))

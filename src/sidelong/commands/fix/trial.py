@@ -129,7 +129,8 @@ def trial(
             len(weights) if way and way.name == RETRAIN else int(np.count_nonzero(weights)),
             round(effective(weights)),
             told,
-            *look.harm.mean(axis=0),
+            detail_kept=look.harm[:, 0].mean(),
+            tissue_lost=look.harm[:, 1].mean(),
             new_shortcut=exam.kind != "external" and _is_worse(told, untreated.blind_auc),
         )
         tried.append(Tried(editing, way, record, look))
