@@ -140,7 +140,7 @@ def alike(*, data: Path = DATA, digits: int = 10_000, generated: int = 500, seed
 def scale(*counts: int):
     """Time the search on thumbnails read from disk. Every tenth is an augmented copy."""
     header("Images", "CPU seconds", "Of them the client's own", "Peak GB so far", "Recall", "False pairs")
-    for count in counts or (2000, 20000):
+    for count in counts or (500, 5000):
         with tempfile.TemporaryFile() as file:
             write_textures(file, count)
 
