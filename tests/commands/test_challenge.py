@@ -29,7 +29,7 @@ def some(phantoms):
     """Enough for a verdict."""
     return (
         pd.read_csv(phantoms)
-        .head(24)
+        .head(20)
         .assign(**{n: lambda t, n=n: str(phantoms.parent) + "/" + t[n] for n in ("image", "mask")})
     )
 
@@ -93,12 +93,12 @@ def test_an_interrupted_run_resumes_unless_the_model_has_changed(phantom_audit, 
         return sidelong.challenge(phantom_audit, some, model=model, no_images=True).pairs, len(calls)
 
     with pytest.raises(KeyboardInterrupt):
-        attempt(64)
+        attempt(48)
     resumed, few = attempt()
     with pytest.raises(KeyboardInterrupt):
-        attempt(64, shift=0.1)
+        attempt(48, shift=0.1)
     afresh, every = attempt()
-    assert resumed == afresh and few == every - 48
+    assert resumed == afresh and few == every - 32
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,8 @@ def learn_edits(
         rows = [order[cue.flags[order] == has][:_EXAMPLES] for has in (True, False)]
         if min(map(len, rows)) < _FEWEST:
             continue
-        examples = Examples(*([samples[at] for at in own] for own in rows), each, known)
+        carriers, others = ([samples[at] for at in own] for own in rows)
+        examples = Examples(carriers, others, each, known)
         seen = {
             samples[at]: Sighting(cue.scores[at], bool(cue.flags[at]), tuple(cue.boxes[at].tolist()))
             for at in np.concatenate(rows)
@@ -236,7 +237,8 @@ def _blind_mark(trial: _Trial) -> MarkEdit | None:
     if trial.mostly(True, is_drawn):
         drawn = MarkEdit(tuple(sorted(kinds)), trial.detector)
         if trial.mostly(False, lambda pixels: not drawn.located(pixels).any()):
-            return MarkEdit.learn(drawn.kinds, trial.detector, trial.examples)
+            edit = MarkEdit.learn(drawn.kinds, trial.detector, trial.examples)
+            return edit and structs.replace(edit, searched=True)
     if not trial.bears_out(MarkEdit((), trial), True):
         return None
     edit = MarkEdit.learn((), trial, replace(trial.examples, carriers=trial.examples.carriers[:_TRIED]))

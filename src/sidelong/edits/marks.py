@@ -85,6 +85,7 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
     kinds: tuple[str, ...]  # the drawn shortcuts that it is known as; none for a mark that a search found
     detector: Detector
     stamps: tuple[Stamp, ...] = ()  # erasing needs none
+    searched: bool = False  # a search found it, so `detector` may see it where its kinds' detector does not
 
     flipping = (
         "The mark's own pixels are inpainted where an image has it, and it is transplanted from a real "
@@ -107,9 +108,12 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
 
     def located(self, pixels: np.ndarray) -> np.ndarray:
         """The mark's own pixels."""
-        if strokes := tuple(kind for kind in self.kinds if kind in KINDS):
-            return drawn_marks(pixels, strokes)
-        return boxed_mark(pixels, self.detector) if self.kinds else spotted_marks(pixels, self.detector)
+        if not self.kinds:
+            return spotted_marks(pixels, self.detector)
+        if not (strokes := tuple(kind for kind in self.kinds if kind in KINDS)):
+            return boxed_mark(pixels, self.detector)
+        found = drawn_marks(pixels, strokes)
+        return spotted_marks(pixels, self.detector) if self.searched and not found.any() else found
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
         canvas, mask = Canvas.of(pixels), self.located(pixels)
