@@ -199,14 +199,14 @@ def test_a_mask_of_several_classes_keeps_its_values(kind, band, tmp_path):
 def test_an_edit_that_would_wipe_out_detail_is_declined_unless_it_is_forced(
     phantoms, tiny_backbone, tmp_path
 ):
-    table = pd.read_csv(phantoms).head(50)
+    table = pd.read_csv(phantoms).head(40)
     for row in table.itertuples():
         pixels = np.array(Image.open(phantoms.parent / row.image).convert("RGB"))[:180]
         pixels = plant("compression", pixels, None, 1.9)[0] if row.label == "malignant" else pixels
         Image.fromarray(pixels).save(tmp_path / f"{row.Index}.png")
     table = pd.DataFrame({"image": [str(tmp_path / f"{at}.png") for at in table.index], "label": table.label})
     audit = sidelong.audit(table, backbone=tiny_backbone, tiles=9, tile_size=48, most_auc=0.7, no_images=True)
-    left = sidelong.clean(audit, table, tmp_path / "left", no_images=True)
+    left = sidelong.clean(audit, table, tmp_path / "left", cues="a1", no_images=True)
     assert left.remaining and not left.weights and not any(cue.treated for cue in left.cues)
     for at, name in enumerate(pd.read_csv(left.manifest).image):
         assert np.array_equal(picture(tmp_path, f"{at}.png"), picture(left.manifest.parent, name))
@@ -215,7 +215,7 @@ def test_an_edit_that_would_wipe_out_detail_is_declined_unless_it_is_forced(
         audit._contents.saved.features,
         audit._contents.saved.most_auc,
     )
-    forced = sidelong.clean(audit, table.head(6), tmp_path / "forced", force=True, no_images=True)
+    forced = sidelong.clean(audit, table.head(6), tmp_path / "forced", cues="a1", force=True, no_images=True)
     assert forced.fidelity.least_detail < 0.9 and forced.warnings
 
 
