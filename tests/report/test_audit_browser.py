@@ -24,7 +24,7 @@ def test_names_labels_and_metadata_stay_text(page, messy):
     assert page.evaluate("window.ran") is None
     assert page.locator("img[src=x], main b, main i, main u").count() == 0
     assert page.locator("script").count() == 2
-    assert messy.labels[1] in page.locator("#decision").text_content()
+    assert messy.labels[1] in page.locator("#c1").text_content()
     assert "<i>scanner</i> is <b>B</b>" in page.locator("#a1").text_content()
     assert set(column(page, 2)) == set(messy.result.images["image"].to_pylist())
     assert "<u>broken.png" in page.get_by_role("region", name="Skipped images").text_content()

@@ -83,7 +83,7 @@ def _summarise(result: "AuditResult", out: Path) -> None:
         assert each.decision
         classes = f" ({each.positive} against {each.negative})" * bool(result.others)
         say(f"\n{DECISIONS[each.decision]}{classes}", _STYLES[each.decision])
-        say(f"  {each.summary}")
+        say(f"  {each._contents.findings.gist}")
         for number, cause in enumerate(each.causes, 1):
             say(f"  {number}. {cause.description}")
         for sentence in filter(None, (each.route, each.design)):

@@ -202,6 +202,13 @@ class Findings(Headline):
         return self.negative, self.positive
 
     @property
+    def gist(self) -> str:
+        """The summary, for a reader who is about to see the causes."""
+        if self.verdict == "found" and any(cause.attributes for cause in self.causes):
+            return "Bias found: the label can be told by something that no disease makes."
+        return self.summary
+
+    @property
     def cues(self) -> tuple[ReportedCue, ...]:
         return (*self.attributes, *(self.taught or ()))
 
