@@ -121,12 +121,18 @@ def _if_a_mark(cue: Cue, case: Case) -> Name:
 
 
 def _held(case: Case, rows: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """For each kind of drawn mark, the share of these images that have it in their box."""
+    """For each kind of drawn mark, the share of these images that have it in their box.
+
+    The search has singled the place out already, so a mark need only be likelier than not.
+    """
     counts = np.zeros(len(KINDS))
     for image, box in zip(rows, boxes, strict=True):
-        cells = case.images.marks(image).cells
-        x0, y0, x1, y1 = np.round(box * np.tile(cells.shape[::-1], 2)).astype(int)
-        counts += np.isin(1 + np.arange(len(KINDS)), cells[y0:y1, x0:x1])
+        marks = case.images.marks(image)
+        x0, y0, x1, y1 = np.round(box * np.tile(marks.cells.shape[::-1], 2)).astype(int)
+        flagged = np.isin(1 + np.arange(len(KINDS)), marks.cells[y0:y1, x0:x1])
+        likeliest = marks.boxes / np.tile(marks.shape[::-1], 2)
+        touches = ((likeliest[:, :2] <= box[2:]) & (likeliest[:, 2:] >= box[:2])).all(axis=1)
+        counts += np.where(marks.flags, flagged, touches & (marks.scores > 0))
     return counts / len(rows)
 
 

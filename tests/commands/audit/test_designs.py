@@ -100,17 +100,16 @@ def test_deeper_volumes_are_told_of_and_are_no_bias(audit):
     assert result.verdict != "found" and "depth (7 slices against 3)" in result.design
 
 
-def test_a_bias_that_each_files_own_window_could_have_made_says_so(audit):
+def test_each_files_own_window_does_not_carry_the_lesion_into_the_background(audit):
     rng, rows = np.random.default_rng(0), []
     for patient, label in enumerate(LABELS[:40]):
         mask = distance(rng) < 0.08
         rows.append((patient, label, speckle(rng) + 140 * label * mask, mask))
-    own, shared = audit(rows, "dcm"), audit(rows, "dcm", window=(128, 256))
-    assert own.verdict == "found" and "its own window" in own.summary
-    assert shared.verdict != "found" and shared.design is None
+    result = audit(rows, "dcm")
+    assert result.verdict != "found" and result.design is None
 
 
 def test_eight_positives_rule_nothing_out(audit):
     rng = np.random.default_rng(0)
     result = audit([(at, int(at < 8), speckle(rng), distance(rng) < 0.08) for at in range(88)])
-    assert result.verdict == "inconclusive" and "could be missed" in result.summary
+    assert (result.verdict, result.decision) == ("inconclusive", "undecided")

@@ -61,7 +61,7 @@ def test_every_mismatch_is_listed_at_once(dataset):
     for part in (
         "dataset (1): zebra.png",
         "does) (1): a.png",
-        "scores (1): sick/b.png",
+        "(1): sick/b.png",
         "(3): sick/a.png, well/a",
     ):
         assert part in str(error.value)
@@ -77,7 +77,7 @@ def test_one_whole_split_is_enough_and_part_of_one_is_not(dataset):
     dataset = replace(dataset, splits=["train", "test", "train", "test"])
     assert np.isnan(read(dataset, NAMES[1::2], SCORES[1::2]).scores).tolist() == [True, False, True, False]
     assert "training images" in read(dataset).notes[0]
-    with pytest.raises(InputError, match=r"Without a score \(1\): well/c\.png"):
+    with pytest.raises(InputError, match=r"Without a row \(1\): well/c\.png"):
         read(dataset, NAMES[1:2], SCORES[1:2])
 
 
@@ -93,7 +93,7 @@ def test_a_file_that_is_not_audited_never_lends_its_score_to_a_namesake(dataset,
     (tmp_path / "old" / "well").mkdir(parents=True)
     (tmp_path / "old" / "well" / "c.png").touch()
     for name in ("old/well/c.png", str(tmp_path / "old/well/c.png")):
-        with pytest.raises(InputError, match="Without a score"):
+        with pytest.raises(InputError, match="Without a row"):
             read(dataset, [*NAMES[:3], name])
 
 

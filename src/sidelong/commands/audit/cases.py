@@ -81,9 +81,12 @@ def survey_dataset(
 
 
 def _copies(images: Described) -> list[list[int]]:
-    about = ("copies", [seen.content for seen in images.seen])
+    def search() -> list[list[int]]:
+        with images.extractor.workers() as workers:
+            return copies.find_copies(images.thumbnail, len(images), workers.map)
+
     return images.extractor.cache.recalled(
-        list[list[int]], about, lambda: copies.find_copies(images.thumbnail, len(images))
+        list[list[int]], ("copies", [seen.content for seen in images.seen]), search
     )
 
 

@@ -1,5 +1,6 @@
 """`--embeddings`: a user's own vector for each image."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from sidelong.errors import InputError
 from sidelong.io.dataset import Dataset
 from sidelong.io.tables.numbers import decimal_mark, parse_numbers
 from sidelong.io.tables.table import read_table
-from sidelong.wording import some
 
 _MOST = 500_000_000  # numbers in all
 _OWN = ("image", "frame", "region", "label", "group", "split", "mask", "")
@@ -20,7 +20,7 @@ _OWN = ("image", "frame", "region", "label", "group", "split", "mask", "")
 def read_embeddings(dataset: Dataset, source: Any, image_column: str | None = None) -> np.ndarray:
     """A row for each sample: from a table with the column image, or an array in the manifest's order."""
     if isinstance(source, np.ndarray) or str(source).lower().endswith((".npy", ".npz")):
-        name = "The embeddings" if isinstance(source, np.ndarray) else str(source)
+        name = "the array" if isinstance(source, np.ndarray) else str(source)
         names, vectors = _from_arrays(dataset, source, name)
         table = read_table(pa.table({"image": names}))
     else:
@@ -40,10 +40,7 @@ def read_embeddings(dataset: Dataset, source: Any, image_column: str | None = No
         vectors = np.column_stack([np.zeros((table.data.num_rows, 0)), *columns])
     if not vectors.shape[1] or not np.isfinite(vectors).all():
         raise InputError(f"{name} must hold a full row of numbers for each image. Fill in or drop the gaps.")
-    rows, _ = matched(dataset, table, image_column, vectors, f"The embeddings in {name}")
-    if (rows < 0).any():
-        missing = some(dataset.samples[row].name for row in np.flatnonzero(rows < 0))
-        raise InputError(f"{name} has no vector for {missing}. Give one for each image.")
+    rows, _ = matched(dataset, replace(table, name=name), image_column, vectors, "embeddings")
     return vectors[rows].astype(np.float32)
 
 

@@ -26,14 +26,8 @@ def read_predictions(dataset: Dataset, source: Any, image_column: str | None = N
         )
     table = read_table(source)
     values = np.array(_probabilities(table, _names(table, image_column), dataset.comparisons[0].positive))
-    rows, elsewhere = matched(dataset, table, image_column, values, f"The predictions in {table.name}")
+    rows, elsewhere = matched(dataset, table, image_column, values, "predictions", by_split=True)
     scores = np.append(values, np.nan)[rows]
-    if unscored := _unscored(dataset, scores):
-        raise InputError(
-            f"The predictions in {table.name} do not match the images.\n  Without a score "
-            f"({len(set(unscored)):,}): {some(dict.fromkeys(unscored), _LISTED)}\n"
-            "Give one score for each image, or for each image of the test split."
-        )
     notes = list(table.notes)
     if elsewhere:
         notes.append(f"Left aside, as their images are not audited: {count(elsewhere, 'prediction')}.")
@@ -48,9 +42,17 @@ def read_predictions(dataset: Dataset, source: Any, image_column: str | None = N
 
 
 def matched(
-    dataset: Dataset, table: Table, image_column: str | None, values: np.ndarray, title: str
+    dataset: Dataset,
+    table: Table,
+    image_column: str | None,
+    values: np.ndarray,
+    what: str,
+    by_split: bool = False,
 ) -> tuple[np.ndarray, int]:
-    """Each sample's row of the table or else -1, and how many rows are of images that are not audited."""
+    """Each sample's row of the table or else -1, and how many rows are of images that are not audited.
+
+    With `by_split`, a split may have no rows at all.
+    """
     index, rows = Index(dataset), np.full(len(dataset.samples), -1)
     unknown, ambiguous, disagreeing, elsewhere = [], [], [], 0
     for row, (name, part) in enumerate(zip(_names(table, image_column), parts(table), strict=True)):
@@ -70,6 +72,7 @@ def matched(
         "Not in the dataset": unknown,
         "Could be more than one image (give the path as the manifest does)": ambiguous,
         "Given different values": disagreeing,
+        "Without a row": _lacking(dataset, rows < 0, by_split),
     }
     if any(faults.values()):
         lines = (
@@ -77,7 +80,10 @@ def matched(
             for fault, found in faults.items()
             if found
         )
-        raise InputError(f"{title} do not match the images.{''.join(lines)}\nGive one row for each image.")
+        raise InputError(
+            f"The {what} in {table.name} do not match the images.{''.join(lines)}\n"
+            f"Give one row for each image{', or for each image of the test split' * by_split}."
+        )
     return rows, elsewhere
 
 
@@ -107,9 +113,8 @@ def _probability(cell: str) -> float | None:
     return value if value is not None and 0 <= value <= 1 else None
 
 
-def _unscored(dataset: Dataset, scores: np.ndarray) -> list[str]:
-    """The images without a score, except in splits of which none has one."""
-    splits, missing = np.array(dataset.splits or [""] * len(scores)), np.isnan(scores)
-    if not missing.all():
-        missing &= np.isin(splits, splits[~missing])
+def _lacking(dataset: Dataset, missing: np.ndarray, by_split: bool) -> list[str]:
+    if by_split and dataset.splits and not missing.all():
+        splits = np.array(dataset.splits)
+        missing = missing & np.isin(splits, splits[~missing])
     return [dataset.samples[row].name for row in np.flatnonzero(missing)]
