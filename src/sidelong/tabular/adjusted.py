@@ -19,7 +19,7 @@ from sidelong.tabular.variables import Variable
 _TOO_FEW = "too few complete rows or events for its model"
 _INSEPARABLE = "it does not vary apart from the columns held fixed"
 _POINTS = 80  # at which a column is set, shared among its levels
-_TURN, _LONE_TURN = 2.5, 1.64  # z of each arm: beside an overall trend, and without one
+_TURN, _LONE_TURN = 3.0, 1.64  # z of each arm: beside an overall trend, and without one
 _ROUGH = 0.8  # by how much an arm's z may be lower in its two levels' own rows
 _MOST_PAIRS, _PAIR_BUDGET = 30, 1e11  # that get a model of their own; rows by terms squared, over all of them
 
