@@ -80,12 +80,15 @@ nav:
       - inputs/limits.md
   - Methods:
       - methods/audit.md
+      - methods/forecast.md
       - methods/cost.md
       - methods/edits.md
       - methods/klotskinet.md
       - methods/rules.md
   - Validation:
       - validation/README.md
+      - validation/diagnosis.md
+      - validation/forecast.md
       - validation/verdict.md
       - validation/traps.md
       - validation/marks.md

@@ -75,3 +75,11 @@ def test_only_images_with_a_score_count():
     scores = np.where(np.arange(100) < 40, study.y, np.nan)
     assert made(scores, study, ("copies", np.zeros(100))).without_causes == 1
     assert made(np.where(np.arange(100) < 8, scores, np.nan), study) is None
+
+
+def test_a_cause_takes_no_model_below_chance():
+    rng, study = np.random.default_rng(0), patients(2000)
+    mark = rng.random(2000) < 0.1 + 0.8 * study.y
+    found = made(rng.standard_normal(2000) + 4 * mark - study.y, study, ("mark", np.where(mark, 2.2, -2.2)))
+    assert found.internal > 0.7
+    assert found.without_causes == 0.5

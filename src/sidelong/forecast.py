@@ -4,6 +4,7 @@ The forecast takes two steps down from the internal AUC: for the causes that the
 drift that every model meets elsewhere.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,55 +22,65 @@ from sidelong.stats import balance
 from sidelong.stats.metrics import METRICS, Resampling
 from sidelong.stats.study import FEWEST_PATIENTS, Study
 
+# Each one's kind, and each image's log-odds of the positive class from that cause alone.
+Causes = Sequence[tuple[str, np.ndarray]]
+
 COVERAGE = 0.8
 _FOLDS, _FITTED = 5, 3000
 
 
 @dataclass(frozen=True)
+class Measured:
+    """What one dataset shows of a model."""
+
+    internal: float  # its AUC
+    balanced: float  # its AUC with every cause equally common in the two classes
+    error: float  # the standard error of that
+    trace: float  # the AUC of the strongest cause that is no mark, and at least 0.5
+
+
+@dataclass(frozen=True)
 class Drift:
-    """What a move to another hospital does to an AUC that owes nothing to the causes."""
+    """What a move to another hospital does to a model's lead over chance."""
 
-    kept: float  # the share of its lead over chance that survives
-    spread: float  # the standard deviation about that
+    unseen: float  # the rate at which the lead decays with that of `Measured.trace`
+    kept: float  # the share of the rest that survives
+    spread: float  # the standard deviation about the forecast, apart from sampling
 
-    def __call__(self, auc: float, error: float) -> tuple[float, tuple[float, float]]:
-        """The AUC elsewhere and its interval, from an AUC here and its standard error."""
-        centre = 0.5 + self.kept * (auc - 0.5)
-        reach = float(ndtri(0.5 + COVERAGE / 2) * np.hypot(self.spread, self.kept * error))
-        return centre, (max(0.0, centre - reach), min(1.0, centre + reach))
+    def __call__(self, model: str, measured: Measured) -> Forecast:
+        # A mark is seen whole, so balancing removes it. Of a source only traces are seen, and images that
+        # match in those still differ in the rest.
+        share = math.exp(-self.unseen * (measured.trace - 0.5))
+        lead, error = share * (measured.balanced - 0.5), share * measured.error
+        centre = 0.5 + self.kept * lead
+        reach = float(ndtri(0.5 + COVERAGE / 2)) * math.hypot(self.spread, self.kept * error)
+        interval = max(0.0, centre - reach), min(1.0, centre + reach)
+        return Forecast(model, measured.internal, 0.5 + lead, error, centre, interval)
 
 
-DRIFT = Drift(kept=0.75, spread=0.09)  # from `python -m suite.forecasts judge`
+DRIFT = Drift(unseen=6.25, kept=0.95, spread=0.115)  # from `python -m suite.forecasts judge`
 
 
 def forecast(
-    model: str,
-    scores: np.ndarray,
-    study: Study,
-    causes: Sequence[tuple[str, np.ndarray]],
-    rng: np.random.Generator,
+    model: str, scores: np.ndarray, study: Study, causes: Causes, rng: np.random.Generator
 ) -> Forecast | None:
-    """None if too few patients have a score.
+    """The forecast for the model of this name. The other arguments are those of `measure`."""
+    measured = measure(scores, study, causes, rng)
+    return measured and DRIFT(model, measured)
 
-    Args:
-        model: The model's name.
-        scores: Its held-out probability of the positive class for each image, or NaN.
-        causes: Each one's kind, and each image's log-odds of the positive class from that cause alone.
-    """
+
+def measure(scores: np.ndarray, study: Study, causes: Causes, rng: np.random.Generator) -> Measured | None:
+    """`scores` are held-out probabilities of the positive class, or NaN. None with too few patients."""
     rows = np.flatnonzero(~np.isnan(scores))
     scores, study = scores[rows], study.take(rows)
     if min(study.patients(0), study.patients(1)) < FEWEST_PATIENTS:
         return None
     causes = [(kind, odds[rows]) for kind, odds in causes if np.ptp(odds[rows])]
     internal = float(roc_auc_score(study.y, scores))
-    fair, error = _balanced(scores, study, [odds for _, odds in causes], rng)
-
-    # A mark is seen whole, so balancing removes it. Of a source only traces are seen, and images that match
-    # in those still differ in the rest. At the worst, the model's lead over chance holds all of the cause's.
-    if traces := [roc_auc_score(study.y, odds) for kind, odds in causes if kind != "mark"]:
-        worst = max(0.5, internal - (max(traces) - 0.5))
-        fair = (fair + min(fair, float(worst))) / 2
-    return Forecast(model, internal, fair, error, *DRIFT(fair, error))
+    balanced, error = _balanced(scores, study, [odds for _, odds in causes], rng)
+    traces = [float(roc_auc_score(study.y, odds)) for kind, odds in causes if kind != "mark"]
+    # A cause can take away the whole lead over chance, but no more.
+    return Measured(internal, max(balanced, min(internal, 0.5)), error, max([0.5, *traces]))
 
 
 def _balanced(
@@ -90,7 +101,7 @@ def _balanced(
 
 
 def plain_forecast(
-    images: Described, study: Study, causes: Sequence[tuple[str, np.ndarray]], rng: np.random.Generator
+    images: Described, study: Study, causes: Causes, rng: np.random.Generator
 ) -> Forecast | None:
     """The forecast for the plain model. Of a large dataset, a sample is enough."""
     rows, scores = study.sample(_FITTED, rng), np.full(len(study), np.nan)
