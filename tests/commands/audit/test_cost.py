@@ -43,6 +43,15 @@ def test_a_model_that_reads_the_stamp_is_worth_chance(shortcut):
     assert "They flatter this model" in (out / "report.html").read_text()
 
 
+def test_the_forecast_is_for_the_users_model(shortcut):
+    result, _, written, _ = shortcut
+    forecast = written["forecast"]
+    low, high = forecast["elsewhere_interval"]
+    assert forecast["internal"] == pytest.approx(result.cost.auc, abs=1e-3)
+    assert forecast["elsewhere"] == pytest.approx(0.5, abs=0.05)
+    assert low < 0.5 < high < forecast["internal"]
+
+
 def test_a_model_that_reads_the_lesion_loses_nothing(phantoms, tiny_backbone):
     result = sidelong.audit(
         phantoms, backbone=tiny_backbone, predictions=predictions(phantoms, "label", "malignant")
