@@ -92,7 +92,6 @@ nav:
       - validation/verdict.md
       - validation/traps.md
       - validation/marks.md
-      - validation/alternatives.md
       - validation/explanations.md
       - validation/copies.md
       - validation/cost.md

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import cyclopts
 import numpy as np
-from harness import BREAST, ROOT, header, peak_gb, row, scratch, timed
+from harness import BREAST, header, peak_gb, row, scratch, timed
 from PIL import Image
 from scipy import ndimage
 
@@ -28,20 +28,16 @@ app = cyclopts.App(help=__doc__)
 
 
 @app.command
-def reruns(release: Path):
-    """Cached audits beside those of an earlier release, whose src folder is given."""
-    header("Cached audit", "The release, seconds", "Now, seconds", "Ratio")
+def reruns():
+    """The time of an audit whose every step is in the cache."""
+    header("Cached audit", "Seconds")
     with scratch() as folder:
         write_csv(
             folder / "2000.csv", ("image", "mask", "label", "group"), write_dataset(folder, 2_000, side=64)
         )
         for name, source in (("BrEaST", BREAST), ("2,000 images of 64 px", folder / "2000.csv")):
-            seconds = []
-            for code in (release, ROOT / "src"):
-                with scratch() as own, patch.dict(os.environ, PYTHONPATH=str(code)):
-                    runs = [timed("audit", source, "--out", own / "out", cache=own) for _ in range(2)]
-                seconds.append(runs[1].seconds)
-            row(name, *seconds, seconds[1] / seconds[0])
+            runs = [timed("audit", source, "--out", folder / "out", cache=folder / "cache") for _ in range(2)]
+            row(name, runs[1].seconds)
 
 
 @app.command

@@ -1,6 +1,5 @@
 """The tables in docs/validation/traps.md: whole audits of real images, whose shortcuts are known."""
 
-import os
 import sys
 from collections import Counter
 from itertools import product
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import cyclopts
 import numpy as np
-from harness import BREAST, ROOT, header, row, scratch, share, timed
+from harness import header, row, scratch, share
 from sklearn.metrics import roc_auc_score
 from trap_sets import TRAPS, manifest, plain_sets, trap_set, with_masks
 
@@ -96,25 +95,6 @@ def anatomy(data: Path, *, draws: int = 8, most: int = 100):
         row(name, 2 * size, f"{hits}/{draws}", sum(map(bool, called)), said or "–")
         total += map(bool, called)
     print("\nRuns with an artefact:", share(sum(total), len(total)))
-
-
-@app.command
-def added_time(release: Path, data: Path, *, repeats: int = 3):
-    """Time audits with an empty cache, in turn with those of the release whose source is in `release`."""
-    header("Dataset", "The release, CPU seconds", "Now", "Added")
-    with scratch() as folder:
-        sources = {"BrEaST, with masks": BREAST}
-        for name in ("ISIC rulers", "NIH view"):
-            sources[name] = folder / f"{name}.csv"
-            manifest(*trap_set(TRAPS[name], data, 0)[:2]).to_csv(sources[name], index=False)
-        for name, source in sources.items():
-            seconds = np.zeros((repeats, 2))
-            for repeat, (at, package) in product(range(repeats), enumerate((release / "src", ROOT / "src"))):
-                os.environ["PYTHONPATH"] = str(package)
-                with scratch() as out:
-                    seconds[repeat, at] = timed("audit", source, "--out", out).cpu_seconds
-            before, now = np.median(seconds, axis=0)
-            row(name, f"{before:.1f}", f"{now:.1f}", f"{now / before - 1:.0%}")
 
 
 if __name__ == "__main__":

@@ -17,11 +17,10 @@ WIDTH = 900
 
 # Each picture's report, the element that it starts with, and the one that it ends with.
 PICTURES = {
-    "demo": ("demo", "header", "#a1 .strip >> nth=0"),
+    "demo": ("demo", "header", ".glance"),
     "tutorial-sheet": ("check", "figure >> nth=0", "figure >> nth=3"),
-    "tutorial-verdict": ("audit", ".headline", ".headline + *"),
+    "tutorial-verdict": ("audit", ".headline", ".glance"),
     "tutorial-cue": ("audit", "#a1", "#a1"),
-    "tutorial-adjusted": ("adjusted", ".headline", ".headline + *"),
     "cohort-rule": ("cohort", ".headline", ".tiles"),
 }
 
@@ -53,6 +52,7 @@ def main(folder: Path, *, reuse: bool = False):
             if not (folder / report).exists():
                 continue
             tab.goto((folder.absolute() / report / "report.html").as_uri())
+            tab.evaluate("document.querySelectorAll('body details.fold').forEach(each => each.open = true)")
             photograph(tab, first, last).save(HERE / f"{name}.webp", quality=80)
 
 
