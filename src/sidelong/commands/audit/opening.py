@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sidelong.commands.audit.covariates import adjusted_columns
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.io.dataset import Dataset
 from sidelong.io.load import load_dataset
@@ -11,6 +10,4 @@ from sidelong.io.thinning import Thinning
 
 def opened(source: Any, options: AuditOptions) -> Dataset:
     thinning = Thinning(options.sample, options.per_patient, options.seed)
-    dataset = load_dataset(source, options, thinning=thinning)
-    adjusted_columns(dataset, options.adjust)
-    return dataset
+    return load_dataset(source, options, thinning=thinning)
