@@ -21,7 +21,7 @@ def files(folder):
 
 def within(old, new):
     if isinstance(old, dict):
-        return all(key == "version" or within(value, new[key]) for key, value in old.items())
+        return all(key in ("version", "format") or within(value, new[key]) for key, value in old.items())
     if isinstance(old, list):
         return len(old) == len(new) and all(map(within, old, new))
     return old == new
@@ -36,6 +36,9 @@ def test_a_released_folder_loads_with_all_that_it_holds(name, tmp_path):
         before, after = (folder.joinpath(file).read_bytes() for folder in (old, new))
         if file.suffix == ".json":
             assert within(json.loads(before), json.loads(after)), file
+        elif file.suffix == ".csv":  # a table may gain columns, after those that it had
+            was, now = (pd.read_csv(folder / file, dtype=str) for folder in (old, new))
+            assert was.equals(now.iloc[:, : was.shape[1]]), file
         else:
             assert before == after, file
 
