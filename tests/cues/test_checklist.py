@@ -211,6 +211,14 @@ def test_cues_that_pick_out_the_same_images_are_one_cause(given, kinds, decided)
     assert diagnosed(measures(**given)) == (kinds, decided)
 
 
+@pytest.mark.parametrize(("background", "decided"), [(0.7, "fixable"), (0.99, "unusable")])
+def test_a_source_is_past_mending_where_it_parts_the_backgrounds_fully(background, decided):
+    measured = measures(compression=30.0 * carried(0.7, 0.2), dark_corners=carried(0.7, 0.2))
+    cues = accept([checked(measured)], STUDY, masked=False)
+    found = causes(cues, STUDY, background=background)
+    assert ([cause.kind for cause in found], decision(found, is_settled=True)) == (["source"], decided)
+
+
 @pytest.mark.parametrize(
     ("pictures", "named", "kinds", "decided"),
     [

@@ -121,10 +121,11 @@ def _cause(members: list[tuple[str, Cue]], study: Study, background: float) -> C
     own, lasting = own or evidence, [cue for cue in own if not is_removable(cue)]
     (scores, told), apart = _together(evidence, study), _together(lasting, study)[1] if lasting else 0.5
     kind, is_mixed = own[0].name.cause, len({cue.name.cause for cue in own}) > 1
-    if is_mixed and any(isinstance(cue.detector, Forest) for cue in own):
-        # Views see a source only in part. Once there is one, whatever else parts the backgrounds may be it.
+    is_of_device = kind not in ("mark", "population")
+    if is_mixed and (is_of_device or any(isinstance(cue.detector, Forest) for cue in own)):
+        # Cues show a source only in part. Once there is one, whatever else parts the backgrounds may be it.
         kind, apart = "source", max(apart, background)
-    elif kind not in ("mark", "population") and (is_mixed or apart >= _A_SOURCE):
+    elif is_of_device and apart >= _A_SOURCE:
         kind = "source"
     ids = tuple(dict.fromkeys(name for name, _ in members))
     return Cause(
