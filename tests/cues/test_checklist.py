@@ -211,6 +211,12 @@ def test_cues_that_pick_out_the_same_images_are_one_cause(given, kinds, decided)
     assert diagnosed(measures(**given)) == (kinds, decided)
 
 
+def test_copies_are_counted_among_images_even_where_patients_have_several():
+    place = np.arange(COUNT)
+    (cause,) = causes([], Study(Y, np.where(Y, place % 8, place)), owners=np.where(Y, place % 80, place))
+    assert cause.originals == ((1, 4, 120),)
+
+
 @pytest.mark.parametrize(("background", "decided"), [(0.7, "fixable"), (0.99, "unusable")])
 def test_a_source_is_past_mending_where_it_parts_the_backgrounds_fully(background, decided):
     measured = measures(compression=30.0 * carried(0.7, 0.2), dark_corners=carried(0.7, 0.2))

@@ -36,7 +36,7 @@ class Cause:
     scores: np.ndarray  # each image's log-odds of the positive class, from this cause alone
     auc: float
     fatal: bool  # no edit or weight can tell it from the disease
-    originals: tuple[tuple[int, int], ...] = ()  # of copies: each class's different pictures, and all of them
+    originals: tuple[tuple[int, int, int], ...] = ()  # a class with copies, its separate cases and its images
 
 
 def causes(
@@ -149,9 +149,14 @@ def _copies(study: Study, owners: np.ndarray) -> list[Cause]:
     """Copies within one named patient are harmless, since every split keeps them together."""
     unit, _, side = np.unique(np.column_stack([study.units, owners, study.y]), axis=0).T
     linked = np.bincount(np.unique(np.column_stack([study.units, owners]), axis=0)[:, 0])
-    originals = tuple((len(np.unique(unit[side == y])), int(np.sum(side == y))) for y in (0, 1))
+    counts = [(len(np.unique(unit[side == y])), int(np.sum(side == y))) for y in (0, 1)]
     repeated = max((1 - np.mean(1 / linked[unit[side == y]]) for y in np.unique(side)), default=0.0)
     if repeated < _COPIED:
         return []
-    fatal = any(different < min(_FEW, every / 2) for different, every in originals)
+    fatal = any(different < min(_FEW, every / 2) for different, every in counts)
+    originals = tuple(
+        (y, different, int(np.sum(study.y == y)))
+        for y, (different, every) in enumerate(counts)
+        if different < every
+    )
     return [Cause("copies", (), [], np.zeros(len(study)), 0.5 + repeated / 2, fatal, originals)]

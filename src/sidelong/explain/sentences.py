@@ -12,7 +12,7 @@ from sidelong.explain.verdict import BASE_RATE, Verdict, weakest_share
 from sidelong.hiding.case import Case
 from sidelong.results.findings import Checked, Decision
 from sidelong.stats.study import FEWEST_PATIENTS
-from sidelong.wording import quoted, spoken
+from sidelong.wording import count, quoted, spoken
 
 _MOST_LABELS = 4  # whose shares are given one by one
 _NEGLIGIBLE = 0.6  # an AUC whose whole interval lies under this gives a model little to gain
@@ -118,9 +118,8 @@ def weakest_cue(case: Case) -> str:
 def of_cause(cause: Cause, names: tuple[str, str], groups: str = "classes") -> str:
     if cause.kind == "copies":
         counts = [
-            f"the {every:,} {name} images show only {different:,} different pictures"
-            for name, (different, every) in zip(names, cause.originals, strict=True)
-            if different < every
+            f"the {images:,} {names[side]} images amount to only {count(cases, 'separate case')}"
+            for side, cases, images in cause.originals
         ]
         return (
             f"Many images are copies of one another: {', and '.join(counts) or 'the classes share pictures'}."
