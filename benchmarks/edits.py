@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from itertools import product
 from pathlib import Path
 
 import cyclopts
@@ -17,12 +18,15 @@ from sklearn.metrics import roc_auc_score
 
 import sidelong
 from sidelong.commands.challenge.verdict import Scored, blindness, judged
+from sidelong.edits import Subject, Treatment, learn_edits
+from sidelong.features.held import Held
 from sidelong.features.marks import find_marks
 from sidelong.results.challenge import ChallengedCue
 from sidelong.stats.study import Study
 from sidelong.synthetic.cues import PLACES
 
 app = cyclopts.App(help=__doc__)
+NAMES = {"cross": "caliper", "square": "other", "corners": "dark_corners"}  # of what is planted, in an audit
 CHANGED = 10  # grey levels
 TRAP, EVEN, SEEDS = (0.1, 0.8), (0.45, 0.45), range(5)
 USES, IGNORES, FOOLED = 0.1, 0.01, 0.1  # exact effects; and the least loss of AUC that is worth winning back
@@ -91,6 +95,63 @@ def planted(data: Path, log: Path, *cases: str, seed: int = 0):
         record = trial(*case.split(":"), data, seed)
         with log.open("a") as file:
             file.write(json.dumps(record) + "\n")
+
+
+@app.command
+def named(data: Path, *cases: str, seed: int = 0):
+    """Without an audit: the edit is learned by name, and a verdict is given on the exact counterfactuals."""
+    header(
+        "Case", "AUC lost", "Won back", "`relies`, from 0.1", "`relies`, under 0.01", "`ignores`, under 0.01"
+    )
+    for source, kind in (case.split(":") for case in cases):
+        training, testing = scenes.scenes(source, data, seed)
+        y, rng = np.array([each.y for each in training + testing]), np.random.default_rng(seed)
+        train, test = np.split(np.arange(len(y)), [len(training)])
+        has = np.append(scenes.carriers(y[train], TRAP, rng), scenes.carriers(y[test], TRAP[::-1], rng))
+        versions = [
+            [pixels for pixels, _ in scenes.shown(training + testing, kind, [own] * len(y))]
+            for own in (False, True)
+        ]
+        x, shown = (
+            np.array(list(map(features, versions))),
+            [versions[int(own)][at] for at, own in enumerate(has)],
+        )
+        cue = Subject(
+            "a1",
+            (NAMES.get(kind, kind),),
+            False,
+            None,
+            has[train] * 1.0,
+            has[train],
+            np.zeros((len(y), 4), int),
+        )
+        (learned,) = learn_edits([cue], [Held(shown[at]) for at in train]).values()
+        treatment = Treatment({} if learned.harm.excess else {"a1": learned.edit})
+        honest, fooled, cleaned = (
+            np.mean([roc_auc_score(y[test], head(own[train], y[train], each)(own[test])) for each in SEEDS])
+            for own in (
+                x[0],
+                x[has * 1, np.arange(len(y))],
+                features(treatment.levelled(each).pixels for each in shown),
+            )
+        )
+        rows, yes, verdicts = np.arange(len(test)), np.ones(len(test), bool), []
+        for own, each in product(
+            (has[train], scenes.carriers(y[train], EVEN, rng), has[train] & False), SEEDS
+        ):
+            without, with_it = map(head(x[own * 1, train], y[train], each), x[:, test])
+            scored = Scored(rows, ~yes, yes, yes, without, with_it, without)
+            said = judged(ChallengedCue("a1", "", "unclear", ""), scored, without, Study(y[test], rows), 0.5)
+            verdicts.append((abs(said.effect), said.verdict))
+        uses, idle = (
+            [own for size, own in verdicts if size >= USES],
+            [own for size, own in verdicts if size < IGNORES],
+        )
+        counts = (
+            f"{own.count(word)} of {len(own)}"
+            for own, word in ((uses, "relies"), (idle, "relies"), (idle, "ignores"))
+        )
+        row(f"{kind}, {source}", honest - fooled, f"{(cleaned - fooled) / (honest - fooled):.0%}", *counts)
 
 
 @app.command
