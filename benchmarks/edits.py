@@ -101,7 +101,13 @@ def planted(data: Path, log: Path, *cases: str, seed: int = 0):
 def named(data: Path, *cases: str, seed: int = 0):
     """Without an audit: the edit is learned by name, and a verdict is given on the exact counterfactuals."""
     header(
-        "Case", "AUC lost", "Won back", "`relies`, from 0.1", "`relies`, under 0.01", "`ignores`, under 0.01"
+        "Case",
+        "AUC lost",
+        "Won back",
+        "Share",
+        "`relies`, from 0.1",
+        "`relies`, under 0.01",
+        "`ignores`, under 0.01",
     )
     for source, kind in (case.split(":") for case in cases):
         training, testing = scenes.scenes(source, data, seed)
@@ -151,7 +157,13 @@ def named(data: Path, *cases: str, seed: int = 0):
             f"{own.count(word)} of {len(own)}"
             for own, word in ((uses, "relies"), (idle, "relies"), (idle, "ignores"))
         )
-        row(f"{kind}, {source}", honest - fooled, f"{(cleaned - fooled) / (honest - fooled):.0%}", *counts)
+        row(
+            f"{kind}, {source}",
+            honest - fooled,
+            cleaned - fooled,
+            f"{(cleaned - fooled) / (honest - fooled):.0%}",
+            *counts,
+        )
 
 
 @app.command
@@ -183,8 +195,8 @@ def tables(*logs: Path):
     uses, idle = tried.verdict[size >= USES], tried.verdict[size < IGNORES]
     header("Challenge", "Models")
     row("`relies`, where the exact effect is 0.1 or more", share((uses == "relies").sum(), len(uses)))
-    row("`relies`, where it is under 0.01", share((idle == "relies").sum(), len(idle)))
-    row("`ignores`, where it is under 0.01", share((idle == "ignores").sum(), len(idle)))
+    for word in ("relies", "ignores") if len(idle) else ():
+        row(f"`{word}`, where it is under 0.01", share((idle == word).sum(), len(idle)))
     near = (tried.effect - tried.exact).abs() <= np.maximum(0.2 * size, 0.02)
     row("The effect is within 20% of the exact one, or within 0.02", share(near.sum(), len(tried)))
     row("The same verdict on rescaled scores", share(tried.steady.sum(), len(tried)))

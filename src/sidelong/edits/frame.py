@@ -15,7 +15,7 @@ from sidelong.io.sample import Box
 _THIN = 0.08  # of a side; a band of up to this can be filled with the picture's mirror image
 _GRID, _RINGS = 96, 48
 _DIM, _NEAREST = 0.85, 0.45  # a share of the brightest ring's level; and of the way to a corner
-_FEW = 0.1  # of the images may lie beyond a common circle or size
+_FEW = 0.1  # of the images may lie under the common size
 _SHRINK = 0.9  # of the smallest size; so every image is resampled, and none is sharper for being left alone
 
 
@@ -102,7 +102,7 @@ class PaddingEdit(Edit, frozen=True, tag="padding"):
 
 
 class CornersEdit(Edit, frozen=True, tag="corners"):
-    falls: np.ndarray  # for each carrier, the share of the light that is left in each ring
+    falls: np.ndarray  # for each carrier, the light in each ring, as a share of what the others have
     carriers: bool = True  # whether it is the cue's carriers that have dark corners
 
     flipping = (
@@ -115,7 +115,8 @@ class CornersEdit(Edit, frozen=True, tag="corners"):
     def learn(cls, examples: Examples) -> Self | None:
         groups = examples.both(fall)
         darker = bool(np.median(groups[1][:, -1]) < np.median(groups[0][:, -1]))
-        return cls(groups[darker], darker) if np.median(groups[darker][:, -1]) < _DIM else None
+        falls = (groups[darker] / np.median(groups[not darker], axis=0).clip(0.01)).clip(max=1)
+        return cls(falls, darker) if np.median(falls[:, -1]) < _DIM else None
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
         if has == self.carriers:
@@ -126,7 +127,7 @@ class CornersEdit(Edit, frozen=True, tag="corners"):
         )
 
     def levelled(self, canvas: Canvas, rng: np.random.Generator) -> tuple[Canvas, Done]:
-        radius = max(_NEAREST, float(np.quantile((self.falls > _DIM).mean(axis=1), _FEW)))
+        radius = max(_NEAREST, float((np.median(self.falls, axis=0) > _DIM).mean()))
         outside = radii(*canvas.pixels.shape[:2]) > radius
         done = Done("levelled", f"black beyond {radius:.0%} of the way to a corner")
         return canvas.painting(canvas.pixels * ~outside[..., None], outside), done

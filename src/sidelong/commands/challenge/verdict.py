@@ -148,7 +148,17 @@ def without_lesions(whole: np.ndarray, hidden: np.ndarray, study: Study, seed: i
 def summary(cues: Sequence[ChallengedCue], blind: str | None) -> str:
     if blind and all(cue.verdict == "unclear" for cue in cues):
         return blind
-    named = {verdict: some((cue.id for cue in cues if cue.verdict == verdict), 8) for verdict in _WORDS}
+    named = {
+        verdict: some(
+            (
+                cue.id if verdict == "unclear" else f"{cue.id} ({cue.description})"
+                for cue in cues
+                if cue.verdict == verdict
+            ),
+            3,
+        )
+        for verdict in _WORDS
+    }
     sentences = [words.format(named[verdict]) for verdict, words in _WORDS.items() if named[verdict]]
     return " ".join(sentences) or "The audit found no cue to try on the model."
 
@@ -157,8 +167,8 @@ def _verdict(
     cue: str, net: Estimate, shift: Estimate, patients: int, restless: bool, blind: str | None
 ) -> tuple[Reliance, str]:
     change = (
-        f"moves its score by {net.value:+.2g}, or by {100 * shift.value:+.0f} places among 100 images "
-        f"(95% interval {100 * shift.low:+.0f} to {100 * shift.high:+.0f})."
+        f"moves its score by {net.value:+.2g}, and its place among 100 images by {100 * shift.value:+z.0f} "
+        f"(95% interval {100 * shift.low:+z.0f} to {100 * shift.high:+z.0f})."
     )
     unclear = f"It is unclear whether the model uses {cue}, which {change}"
     if patients < _FEWEST:

@@ -79,7 +79,7 @@ def run(audit: Location | AuditResult, source: Any, out: Path, options: CleanOpt
             digest = images_digest(dataset, rows, originals.seen)
             edits = plan.treatment.edits
             found = results.Cleaned(
-                summary=_summary(plan, len(rows), fresh, bool(remaining)),
+                summary=_summary(plan, saved, len(rows), fresh, bool(remaining)),
                 images=len(rows),
                 cues=tuple(
                     results.CleanedCue(
@@ -214,11 +214,12 @@ def _remaining(
     return sentences, weights if worth >= _LEAST_WORTH else None
 
 
-def _summary(plan: Plan, images: int, fresh: AuditResult | None, remains: bool) -> str:
-    copies, treated = count(images, "image") + (" was" if images == 1 else " were"), plan.treatment.edits
+def _summary(plan: Plan, saved: SavedAudit, images: int, fresh: AuditResult | None, remains: bool) -> str:
+    copies = count(images, "image") + (" was" if images == 1 else " were")
+    treated = [f"{cue.id} ({cue.description})" for cue in saved.cues if cue.id in plan.treatment.edits]
     left = [cue for cue in plan.untreated if cue not in plan.declined]
     sentences = [
-        f"{copies} copied and treated for {some(treated, 8)}."
+        f"{copies} copied and treated for {some(treated, 3)}."
         if treated
         else f"No cue was treated, so {copies} copied unchanged.",
         f"Declined, to spare the anatomy: {some(plan.declined, 8)}." * bool(plan.declined),

@@ -136,14 +136,20 @@ def planned(
     """Treat the cues that are `asked` for, or else the artefacts. If the audit names none, drawn marks."""
     unnamed = [cue.id for cue in audit.saved.cues if not cue.nature and cue.local]
     wanted = asked or [*unnamed, *(cue.id for cue in cues_of(audit.saved) if cue.is_artefact)]
-    edits, untreated, declined = {}, {}, []
+    kept = (
+        cues_with_edits(audit, [cue.id for cue in audit.saved.cues], extractor) if audit.saved.edits else []
+    )
+    hopeless, edits, untreated, declined = {cue.id for cue in kept if not cue.edit}, {}, {}, []
     for cue in cues_with_edits(audit, wanted, extractor, at_hand, adding):
         if asked and cue.id not in asked:
             untreated[cue.id] = "It was not among the cues that were chosen."
         elif not (asked or cue.counts):
             untreated[cue.id] = "A review ruled it out."
         elif not (asked or cue.is_artefact or ((mark := _mark(cue)) and mark.kinds)):
-            untreated[cue.id] = "It may be anatomy or the disease, so it is treated only if --cues names it."
+            untreated[cue.id] = (
+                "It may be anatomy or the disease."
+                + " It is treated only if --cues names it." * (cue.id not in hopeless)
+            )
         elif cue.edit is None:
             untreated[cue.id] = why_no_edit(cue)
         elif cue.edit.harm.excess and not force:
