@@ -16,7 +16,7 @@ from sidelong.edits.frame import PaddingEdit
 
 @pytest.fixture(scope="module")
 def transform(phantom_audit):
-    return sidelong.augment(phantom_audit, cues="a1")
+    return sidelong.augment(phantom_audit)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 import hashlib
 import shutil
-from functools import partial
 from pathlib import Path
 
 import nibabel
@@ -20,8 +19,6 @@ from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
 from sidelong.synthetic.cues import plant
 
-clean = partial(sidelong.clean, cues="a1")
-
 
 def contents(folder):
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in folder.rglob("*.*")}
@@ -34,7 +31,7 @@ def picture(folder, name):
 @pytest.fixture(scope="module")
 def cleaned(phantom_audit, phantoms, tmp_path_factory):
     out, before = tmp_path_factory.mktemp("cleaned"), contents(phantoms.parent)
-    assert run(["clean", str(phantom_audit), str(phantoms), "--out", str(out), "--cues", "a1"]) == 0
+    assert run(["clean", str(phantom_audit), str(phantoms), "--out", str(out)]) == 0
     assert contents(phantoms.parent) == before
     return out
 
@@ -65,7 +62,7 @@ def test_an_image_is_cleaned_alike_alone_unlabelled_and_renamed(cleaned, phantom
     (tmp_path / "new").mkdir()
     for old, new in (("000", "b"), ("001", "a")):
         shutil.copy(phantoms.parent / f"scans/{old}.png", tmp_path / f"new/{new}.png")
-    result = clean(phantom_audit, tmp_path / "new", tmp_path / "out", no_images=True)
+    result = sidelong.clean(phantom_audit, tmp_path / "new", tmp_path / "out", no_images=True)
     assert result.after is None and "data:image" not in result._page
     for old, new in (("000", "b"), ("001", "a")):
         assert np.array_equal(
@@ -83,7 +80,7 @@ def test_every_row_and_column_is_kept(phantom_audit, phantoms, tmp_path):
         "note": ["=1+1", "007", "", "+ve", "++", "-ve"],
     }
     pd.DataFrame(rows).to_csv(tmp_path / "table.csv", index=False)
-    result = clean(phantom_audit, tmp_path / "table.csv", tmp_path / "out", image="File", label="Dx")
+    result = sidelong.clean(phantom_audit, tmp_path / "table.csv", tmp_path / "out", image="File", label="Dx")
     new = pd.read_csv(result.manifest, dtype=str, keep_default_na=False)
     assert (new.Dx.tolist(), new.original_label.tolist()) == (rows["Dx"], rows["label"])
     assert new.note.tolist() == ["'=1+1", *rows["note"][1:]] and new.File.equals(new.image)
@@ -107,7 +104,7 @@ def test_deep_images_keep_their_type_and_their_other_pixels(
     (tmp_path / "deep").mkdir()
     values = (ringed.astype(float) * gain + shift).astype(dtype)
     tifffile.imwrite(tmp_path / "deep" / "a.tif", values)
-    clean(phantom_audit, tmp_path / "deep", tmp_path / "out", window=(shift, shift + 250 * gain))
+    sidelong.clean(phantom_audit, tmp_path / "deep", tmp_path / "out", window=(shift, shift + 250 * gain))
     (path,) = (tmp_path / "out" / "images").iterdir()
     copy = tifffile.imread(path) if path.suffix == ".tif" else picture(path.parent, path.name)
     assert copy.dtype == dtype and np.array_equal(copy[:180], values[:180])
@@ -120,7 +117,7 @@ def test_a_deep_image_is_cleaned_alike_alone_and_beside_a_brighter_one(phantom_a
         (tmp_path / name).mkdir()
         for gain in gains:
             Image.fromarray(ringed.astype(np.uint16) * gain).save(tmp_path / name / f"{gain}.png")
-        clean(phantom_audit, tmp_path / name, tmp_path / f"{name}-out")
+        sidelong.clean(phantom_audit, tmp_path / name, tmp_path / f"{name}-out")
         found.append(picture(tmp_path / f"{name}-out", "images/16.png"))
     assert np.array_equal(*found) and found[0][190:, :70].max() < 200 * 16
 
@@ -140,7 +137,7 @@ def test_dicom_keeps_its_stored_values_and_their_meaning(model, phantom_audit, r
     stored[100:104, 100:104], stored[104:108, 100:104] = 4000, 3  # beyond the window
     window = {"WindowCenter": 486, "WindowWidth": 1020, "RescaleSlope": 1, "RescaleIntercept": -1024}
     write_dicom(tmp_path / "in" / "a.dcm", stored, model=model, **window)
-    result = clean(phantom_audit, tmp_path / "in", tmp_path / "out")
+    result = sidelong.clean(phantom_audit, tmp_path / "in", tmp_path / "out")
     copy = pydicom.dcmread(tmp_path / "out" / "images" / "a.dcm")
     assert {name: copy.get(name) for name in window} == window and copy.PhotometricInterpretation == model
     assert copy.pixel_array.dtype == np.uint16 and np.array_equal(copy.pixel_array[:180], stored[:180])

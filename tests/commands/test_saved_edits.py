@@ -23,13 +23,13 @@ def new(phantoms, tmp_path):
 
 
 def cleaned(audit, new, out):
-    sidelong.clean(audit, new, out, cues="a1", no_images=True)
+    sidelong.clean(audit, new, out, no_images=True)
     return [path.read_bytes() for path in sorted(out.glob("images/*"))]
 
 
 def everything(audit, new, out):
     sidelong.challenge(audit, new, out / "challenge")
-    transform = sidelong.augment(audit, cues="a1")
+    transform = sidelong.augment(audit)
     return (
         cleaned(audit, new, out / "clean"),
         [path.read_bytes() for path in sorted(out.glob("challenge/images/*"))],
@@ -69,17 +69,17 @@ def test_without_images_an_audit_keeps_no_pixels_and_can_still_clean(
     gone = copied(tmp_path / "audit", tmp_path / "moved", images_gone=True)
     assert cleaned(gone, new, tmp_path / "one") == cleaned(phantom_audit, new, tmp_path / "other")
     for command in (
-        lambda: sidelong.augment(gone, cues="a1"),
+        lambda: sidelong.augment(gone),
         lambda: sidelong.challenge(gone, new, tmp_path / "out"),
     ):
         with pytest.raises(sidelong.InputError, match="--no-images"):
             command()
-    assert sidelong.augment(gone, cues="a1", source=phantoms).treatment.edits["a1"].stamps
+    assert sidelong.augment(gone, source=phantoms).treatment.edits["a1"].stamps
 
 
 def test_an_audit_without_edits_builds_them_from_its_images_or_stops(phantom_audit, new, tmp_path):
     here, gone = (copied(phantom_audit, tmp_path / str(each), each, edits=b"") for each in (False, True))
     assert cleaned(here, new, tmp_path / "one") == cleaned(phantom_audit, new, tmp_path / "other")
     with pytest.raises(sidelong.InputError, match="kept no edits"):
-        sidelong.clean(gone, new, tmp_path / "out", cues="a1")
+        sidelong.clean(gone, new, tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -74,6 +74,7 @@ class Subject:
     scores: np.ndarray
     flags: np.ndarray
     boxes: np.ndarray
+    searched: bool = False  # a search found it, though it may have a name
 
 
 class Learned(Struct, Generic[E], frozen=True):
@@ -208,7 +209,7 @@ def _candidates(cue: Subject, trial: _Trial) -> Iterator[Edit | None]:
     if not cue.measures:
         yield from [_blind_mark(trial)] if cue.local else map(tried, _likely(_BLIND, examples))
     if kinds := tuple(name for name in cue.measures if name in known and known[name].drawn):
-        yield MarkEdit.learn(kinds, cue.detector, examples)
+        yield MarkEdit.learn(kinds, cue.detector, examples, cue.searched)
     if "inversion" in cue.measures:
         yield InversionEdit(cue.detector)
     for edit in (_learned(_NAMED[name], examples) for name in cue.measures if name in _NAMED):
@@ -237,8 +238,7 @@ def _blind_mark(trial: _Trial) -> MarkEdit | None:
     if trial.mostly(True, is_drawn):
         drawn = MarkEdit(tuple(sorted(kinds)), trial.detector)
         if trial.mostly(False, lambda pixels: not drawn.located(pixels).any()):
-            edit = MarkEdit.learn(drawn.kinds, trial.detector, trial.examples)
-            return edit and structs.replace(edit, searched=True)
+            return MarkEdit.learn(drawn.kinds, trial.detector, trial.examples, searched=True)
     if not trial.bears_out(MarkEdit((), trial), True):
         return None
     edit = MarkEdit.learn((), trial, replace(trial.examples, carriers=trial.examples.carriers[:_TRIED]))

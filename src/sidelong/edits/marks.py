@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 from PIL import Image
 from scipy import ndimage
 
@@ -94,7 +94,9 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
     levelling = "The mark's own pixels are inpainted. Nothing else changes, in this image or in any other."
 
     @classmethod
-    def learn(cls, kinds: tuple[str, ...], detector: Detector, examples: Examples) -> Self | None:
+    def learn(
+        cls, kinds: tuple[str, ...], detector: Detector, examples: Examples, searched: bool = False
+    ) -> Self | None:
         edit = cls(kinds, detector)
 
         def lift(pixels: np.ndarray) -> Stamp | None:
@@ -104,7 +106,7 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
             return Stamp.lifted(small, mask, solid=not set(kinds) <= set(KINDS)) if faithful else None
 
         stamps = tuple(filter(None, examples.of(True, lift, _STAMPS)))
-        return structs.replace(edit, stamps=stamps) if len(stamps) >= _FEWEST else None
+        return cls(kinds, detector, stamps, searched) if len(stamps) >= _FEWEST else None
 
     def located(self, pixels: np.ndarray) -> np.ndarray:
         """The mark's own pixels."""
@@ -113,7 +115,9 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
         if not (strokes := tuple(kind for kind in self.kinds if kind in KINDS)):
             return boxed_mark(pixels, self.detector)
         found = drawn_marks(pixels, strokes)
-        return spotted_marks(pixels, self.detector) if self.searched and not found.any() else found
+        if self.searched and not found.any() and (seen := self.detector(pixels)).flag:
+            return drawn_marks(pixels, strokes, seen.box)
+        return found
 
     def flipped(self, pixels: np.ndarray, has: bool, rng: np.random.Generator) -> Flipped | None:
         canvas, mask = Canvas.of(pixels), self.located(pixels)

@@ -29,8 +29,8 @@ _SIDE, _WIDEST = 48, 25  # a tile is searched at this many pixels a side, for th
 _COLOURED = ("ink", "doppler")
 
 
-def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...]) -> np.ndarray:
-    """The pixels of the marks of these kinds.
+def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...], box: Box | None = None) -> np.ndarray:
+    """The pixels of the marks of these kinds. In a `box` that another detector gave, a faint one will do.
 
     Anatomy can pass for a faint mark, so only calipers, which come in pairs, are sought below the detector's
     threshold. Erasing a mark can lay bare its lesser parts, so the search is repeated next to it.
@@ -42,6 +42,8 @@ def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...]) -> np.ndarray:
         shares = special.expit(log_odds(reduced(rest, _ENOUGH)))
         own, total = shares[sought].sum(axis=0), shares.sum(axis=0)
         seeds = (own > least) | ((own > _FRINGE) & (total > _CERTAIN))
+        if box:
+            seeds |= (own > _FRINGE) & _cells_of(box, pixels.shape, own.shape)
         if cells is not None:
             seeds |= grown(cells, 4) & (total > _LIKELY)
         if "caliper" in kinds and (seeds.any() or found.any()):

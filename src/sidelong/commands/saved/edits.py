@@ -79,6 +79,7 @@ def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> Sav
                 cue.scores,
                 cue.flags,
                 cue.boxes,
+                searched=not isinstance(cue.detector, Measured),
             )
             for cue in found
             if cue.name.cause != "population"
