@@ -12,13 +12,14 @@ from sidelong.commands.audit.cases import Surveyed, survey_dataset
 from sidelong.commands.audit.covariates import named_columns, to_balance
 from sidelong.commands.audit.scenes import hide, scene_of
 from sidelong.commands.fix import FixOptions
-from sidelong.commands.fix.remedies import Editing, usable
+from sidelong.commands.fix.remedies import Editing, effective, usable
 from sidelong.commands.fix.trial import Exam
 from sidelong.commands.saved import opening
 from sidelong.cues.cue import Cue
 from sidelong.cues.detectors import Forest
 from sidelong.cues.store import cues_of
 from sidelong.edits import Edit
+from sidelong.edits.marks import MarkEdit
 from sidelong.errors import InputError
 from sidelong.features.described import Described, Extractor
 from sidelong.io.dataset import Dataset, train_and_test
@@ -29,6 +30,7 @@ from sidelong.stats.study import FEWEST_PATIENTS, Study
 from sidelong.wording import count, quoted, tally
 
 _TRIED = 1500  # images, at most, are edited for each remedy
+_AMPLE = 75  # images' worth of each class, under the weights
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,7 @@ def own_exam(
     """Held-out patients, weighted so that no cause goes with the label, and each picture counts once.
 
     Where the classes overlap too little for that, the causes that have an edit are put in at random instead.
+    So are marks where the overlap is merely small, since every patient then counts in full.
     """
     images, study = data.images.take(rows), data.study.take(rows)
     picture = np.unique(data.pictures[rows], return_inverse=True)[1]
@@ -167,7 +170,11 @@ def own_exam(
             return 1 / np.bincount(picture)[picture]
         return usable(balance.weights(all_of.take(rows), study.y), study.y)
 
-    if (weights := balanced(cues)) is not None:
+    weights = balanced(cues)
+    only_marks = cues and all(isinstance(edits.get(cue), MarkEdit) for cue in cues)
+    if weights is not None and not (
+        only_marks and min(effective(weights[study.y == y]) for y in (0, 1)) < _AMPLE
+    ):
         return Exam("balanced", images, study, weights)
     if edits and (weights := balanced({id: own for id, own in cues.items() if id not in edits})) is not None:
         return Exam("edited", images, study, weights, Editing(edits, name="add_marks", at_random=True))
@@ -200,4 +207,4 @@ def _split(surveyed: Surveyed, y: np.ndarray, seed: int) -> tuple[list[str], np.
     rest = Study(y, surveyed.units).take(np.flatnonzero(~test))
     if not test.any() or min(map(rest.patients, (0, 1))) < FEWEST_PATIENTS:
         return dataset.splits, none, []
-    return dataset.splits, test, ["Your test images took no part in trying the remedies."]
+    return dataset.splits, test, ["Your test images take no part in choosing a remedy."]
