@@ -21,7 +21,6 @@ markdown_extensions:
 hooks: [docs/hooks.py]
 exclude_docs: |
   *.py
-  !examples/*.py
 
 plugins:
   - search
@@ -95,6 +94,7 @@ nav:
       - validation/explanations.md
       - validation/copies.md
       - validation/cost.md
+      - validation/fix.md
       - validation/edits.md
       - validation/review.md
       - validation/klotskinet.md
