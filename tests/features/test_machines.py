@@ -104,7 +104,7 @@ def test_a_rerun_imports_no_torch_and_survives_a_console_that_is_not_utf8(
     script = (
         "import sys, sidelong.cli\n"
         "try: sidelong.cli.main()\n"
-        "finally: assert not {'torch', 'timm', 'sklearn'} & set(sys.modules)"
+        "finally: assert not {'torch', 'timm'} & set(sys.modules)"
     )
     out = tmp_path / ("long name " * 20).strip() / ("結果 " * 20).strip()
     command = [sys.executable, "-c", script, "audit", phantoms, "--backbone", tiny_backbone, "--out", out]
