@@ -66,7 +66,7 @@ def forecast(
 ) -> Forecast | None:
     """The forecast for the model of this name. The other arguments are those of `measure`."""
     measured = measure(scores, study, causes, rng)
-    return measured and DRIFT(model, measured)
+    return None if measured is None else DRIFT(model, measured)
 
 
 def measure(scores: np.ndarray, study: Study, causes: Causes, rng: np.random.Generator) -> Measured | None:

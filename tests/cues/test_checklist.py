@@ -199,6 +199,7 @@ def test_two_marks_that_always_come_together_are_two_cues_and_one_cause():
         ({"sides": 200 + 100 * Y}, ["source"], "unusable"),
         ({"text": mark(Y), **glass(20.0 * Y)}, ["source"], "unusable"),
         ({"compression": 30.0 * carried(0.7, 0.2)}, ["processing"], "fixable"),
+        ({"compression": 30.0 * carried(0.65, 0.9)}, [], "usable"),  # as a lesion's detail can hide the trace
         ({"compression": 30.0 * carried(0.7, 0.2), "dark_corners": carried(0.7, 0.2)}, ["source"], "fixable"),
         (
             {"ruler": mark(carried(0.8, 0.2, seed=1)), "padding": 0.1 * carried(0.6, 0.2, seed=2)},

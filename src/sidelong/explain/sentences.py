@@ -157,6 +157,11 @@ def first_step(
                 "two ends apart."
             )
         return unsettled(case, verdict)
+    if case.adjusted:
+        return (
+            f"This holds only among images that are alike in {', '.join(case.adjusted)}. A model may still "
+            "see the difference, so audit without --adjust to learn whether the data can be used as it is."
+        )
     if leaks:
         return (
             "Your split leaks, so use the one in split.csv. Then test the model on images from another site."

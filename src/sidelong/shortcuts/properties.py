@@ -82,6 +82,7 @@ SHORTCUTS = (
         "processing",
         limit=LIMITS["compression"],
         step=3,
+        errors=0.2,  # the trace is read less surely where there is much detail, which a disease can add
         brings=("air", "file_format"),
         detail=_compression,
     ),
