@@ -126,9 +126,11 @@ def _sources(measures: Measures, study: Study, rng: np.random.Generator) -> Iter
     for number, rule in enumerate(sorted(rules, key=lambda rule: -(rule.read(measures) > 0).sum()), 1):
         flags = rule.read(measures) > 0
         noun = sources.named(rule.conditions, measures.take(flags))
+        parts = (shortcuts.known().get(each.measure, Shortcut) for each in rule.conditions)
+        errors = max((part.errors for part in parts), default=Shortcut.errors)
         yield _Trial(
             f"{sources.SOURCE}_{number}",
-            Shortcut(sources.SOURCE, noun, "source", "source"),
+            Shortcut(sources.SOURCE, noun, "source", "source", errors=errors),
             flags[:, None],
             rule,
         )

@@ -94,7 +94,8 @@ def test_a_dataset_read_in_blocks_gives_the_same_finding(audit, table, monkeypat
 def test_adjusting_for_the_source_of_a_cue_removes_it(audit, table, source):
     table = table.assign(dose=(table.scanner == "B") * 5 + np.linspace(0, 1, len(table)))
     assert audit(table, adjust="age").verdict == "found"
-    assert audit(table, adjust=source).p_value > 0.05
+    adjusted = audit(table, adjust=source)
+    assert adjusted.p_value > 0.05 and "split.csv" not in adjusted.first_step
 
 
 def test_a_column_that_decides_the_label_leaves_the_question_open(audit, table, tmp_path):
