@@ -58,7 +58,7 @@ class Drift:
         return Forecast(model, measured.internal, 0.5 + lead, error, centre, interval)
 
 
-DRIFT = Drift(unseen=6.25, kept=0.95, spread=0.115)  # from `python -m suite.forecasts judge`
+DRIFT = Drift(unseen=5.0, kept=0.8, spread=0.145)  # from `python -m suite.forecasts judge`
 
 
 def forecast(
