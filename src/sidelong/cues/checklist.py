@@ -123,8 +123,8 @@ def _tags(tags: pa.Table | None) -> Iterator[_Trial]:
 
 def _sources(measures: Measures, study: Study, rng: np.random.Generator) -> Iterator[_Trial]:
     rules = [Rule(group) for group in sources.groups(measures, study.units, rng)]
-    for number, rule in enumerate(sorted(rules, key=lambda rule: -(rule.read(measures) > 0).sum()), 1):
-        flags = rule.read(measures) > 0
+    flagged = [(rule, rule.read(measures) > 0) for rule in rules]
+    for number, (rule, flags) in enumerate(sorted(flagged, key=lambda pair: -pair[1].sum()), 1):
         noun = sources.named(rule.conditions, measures.take(flags))
         parts = (shortcuts.known().get(each.measure, Shortcut) for each in rule.conditions)
         errors = max((part.errors for part in parts), default=Shortcut.errors)

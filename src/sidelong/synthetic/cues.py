@@ -112,15 +112,6 @@ def plant(
     if kind in SPREAD:
         return np.clip(np.round(SPREAD[kind](pixels, strength, rng)), 0, 255).astype(np.uint8), None
     image = Image.fromarray(pixels)
-    box = _stamp(kind, image, rng, strength)
-    return np.asarray(image), box
-
-
-def mark_box(kind: str, shape: tuple[int, int], rng: np.random.Generator, strength: float = 1.0) -> Box:
-    """Where `plant` would put this mark in an image of this height and width."""
-    return _stamp(kind, Image.new("RGB", shape[::-1]), rng, strength)
-
-
-def _stamp(kind: str, image: Image.Image, rng: np.random.Generator, strength: float) -> Box:
     x, y = (PLACES[kind] + rng.uniform(-_JITTER, _JITTER, 2)) * image.size
-    return _draw(kind, ImageDraw.Draw(image), x, y, max(2.0, 0.02 * strength * min(image.size)))
+    box = _draw(kind, ImageDraw.Draw(image), x, y, max(2.0, 0.02 * strength * min(image.size)))
+    return np.asarray(image), box
