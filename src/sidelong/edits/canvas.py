@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import cv2
 import numpy as np
 from msgspec import Struct
-from scipy import ndimage
 
-from sidelong.edits.pixels import AIR, grown, levels, radii, resized, resized_mask
+from sidelong.edits.pixels import AIR, brightest, grown, levels, radii, resized, resized_mask
 from sidelong.io.sample import Box
 
 LEAST_DETAIL, MOST_LOST = 0.9, 0.06
@@ -92,18 +92,17 @@ class Canvas:
         if not self.lost.any():
             return 0.0
         step = max(1, min(self.lost.shape) // _GRID)
-        lit = levels(self.original[::step, ::step]).max(axis=2) > AIR
+        lit = levels(brightest(self.original[::step, ::step])) > AIR
         weights = lit * (1 - radii(*lit.shape))
         return float(weights[self.lost[::step, ::step]].sum() / max(weights.sum(), 1))
 
     def _detail(self) -> float:
         before, painted = cut(self.original, self.box), cut(self.painted, self.box)
         after = resized(self.pixels, before.shape)
-        if not ((before != after).any(axis=2) & ~painted).any():
+        if not (brightest(before != after) & ~painted).any():
             return 1.0
-        kept = ~grown(painted, 3 * _BLUR) if painted.any() else ~painted
-        greys = (levels(each).mean(axis=2) for each in (before, after))
-        one, other = ((grey - ndimage.gaussian_filter(grey, _BLUR))[kept].astype(float) for grey in greys)
+        kept = ~grown(painted, 3 * _BLUR)
+        one, other = (_fine(each)[kept] for each in (before, after))
         if not one.size or one.std() < 1e-3:  # a flat picture has none to lose
             return 1.0
         return float(abs(np.corrcoef(one, other)[0, 1])) if other.std() else 0.0  # a negative keeps it all
@@ -113,6 +112,11 @@ class Canvas:
         inside = np.zeros_like(self.lost)
         inside[y0:y1, x0:x1] = True
         return inside
+
+
+def _fine(pixels: np.ndarray) -> np.ndarray:
+    grey = levels(pixels) @ np.full(pixels.shape[2], 1 / pixels.shape[2], np.float32)
+    return grey - cv2.GaussianBlur(grey, (0, 0), _BLUR, borderType=cv2.BORDER_REFLECT)
 
 
 def cut(array: np.ndarray, box: Box) -> np.ndarray:

@@ -10,6 +10,7 @@ from sidelong.edits.pixels import bounds, levels, reduced
 _SIDE = 128  # at which the field is sought
 _BLACK = 12  # levels
 _STROKE = 5  # pixels at that size; anything thinner is writing or a scale
+_NEARLY_ALL = 0.97  # of the picture; a surround that leaves so much has no room for a mark
 _PART = 0.2  # of the largest lit part, from which another counts too, as a second limb does
 
 
@@ -26,6 +27,7 @@ class FieldEdit(Edit, frozen=True, tag="field"):
         height, width, _ = canvas.pixels.shape
         zoom = np.tile(np.divide((width, height), lit.shape[::-1]), 2)
         x0, y0, x1, y1 = np.rint(zoom * bounds(field)).astype(int).tolist()
-        if (box := (x0, y0, x1, y1)) == (0, 0, width, height):
+        if (x1 - x0) * (y1 - y0) > _NEARLY_ALL * width * height:
             return canvas, Done("unchanged")
+        box = x0, y0, x1, y1
         return canvas.cropped(box), Done("cropped", box=box)

@@ -6,6 +6,7 @@ nearby, shaded to meet the hole's rim.
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -15,6 +16,7 @@ _RIM = 3  # pixels around a hole, by which a place is judged to be similar
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
 _DISTANCES = (1.0, 1.5, 2.2)  # in thicknesses of the hole
 _RELAXED = 6  # rounds in which each filled pixel takes the mean of its four neighbours
+_BESIDE = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
 _JUDGED = 1500  # pixels of a rim, and of a hole
 _COARSEST = 16  # steps of the grid across a hole
 _GRAIN = 5  # times the typical grain; what stands out more is an edge, and is not copied
@@ -25,7 +27,7 @@ Place = tuple[slice, slice]
 
 def filled(pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
     """A copy that differs only inside `holes`."""
-    result, pixels = pixels.copy(), plain(pixels)
+    result, pixels = pixels.copy(), plain(pixels) if holes.any() else pixels
     for place, own in parts_of(holes, _RIM):
         thickness = 2 * int(ndimage.distance_transform_cdt(np.pad(own, 1)).max()) + _RIM
         near, hole = around(place, own, int(max(_DISTANCES) * thickness) + 2 * _RIM, holes.shape)
@@ -51,40 +53,34 @@ def around(place: Place, own: np.ndarray, reach: int, shape: tuple[int, ...]) ->
         slice(max(0, side.start - reach), min(length, side.stop + reach))
         for side, length in zip(place, shape, strict=False)
     )
-    margins = [
-        (side.start - wide.start, wide.stop - side.stop)
-        for side, wide in zip(place, (rows, columns), strict=True)
-    ]
-    return (rows, columns), np.pad(own, margins)
+    padded = np.zeros((rows.stop - rows.start, columns.stop - columns.start), bool)
+    padded[place[0].start - rows.start :, place[1].start - columns.start :][: len(own), : own.shape[1]] = own
+    return (rows, columns), padded
 
 
 def smooth_fill(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Each unknown pixel as the mean of the known ones near it, relaxed so that no seam shows."""
     if known.all() or not known.any():
         return values
-    weights = known[..., None].astype(np.float32)
-    result = np.where(known[..., None], values, _pulled(values * weights, weights))
-    rows, columns = np.nonzero(~known)
-    up, down = np.maximum(rows - 1, 0), np.minimum(rows + 1, known.shape[0] - 1)
-    left, right = np.maximum(columns - 1, 0), np.minimum(columns + 1, known.shape[1] - 1)
+    holes = (~known).astype(np.uint8)
+    result = _pulled(np.dstack([values * known[..., None], known]).astype(np.float32))
     for _ in range(_RELAXED):
-        beside = result[up, columns] + result[down, columns] + result[rows, left] + result[rows, right]
-        result[rows, columns] = beside / 4
-    return result
+        result = cv2.copyTo(cv2.filter2D(result, -1, _BESIDE, borderType=cv2.BORDER_REPLICATE), holes, result)
+    return result.reshape(values.shape)
 
 
-def _pulled(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    if weights.min() > 0:
-        return sums / weights
+def _pulled(sums: np.ndarray) -> np.ndarray:
+    """The means, from a coarser grid where there are none. The last channel counts what the others sum."""
     height, width, _ = sums.shape
-
-    def halved(array: np.ndarray) -> np.ndarray:
-        even = np.pad(array, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-        return even[::2, ::2] + even[1::2, ::2] + even[::2, 1::2] + even[1::2, 1::2]
-
-    coarse = _pulled(halved(sums), halved(weights)).repeat(2, 0).repeat(2, 1)[:height, :width]
-    coarse = ndimage.uniform_filter(coarse, (3, 3, 1), mode="nearest")
-    return np.where(weights > 0, sums / np.maximum(weights, 1), coarse)
+    weights = sums[..., -1:]
+    means = sums[..., :-1] / np.where(weights > 0, weights, 1)
+    if weights.all():
+        return means
+    even = cv2.copyMakeBorder(sums, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    coarse = _pulled(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    coarse = cv2.resize(coarse, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width]
+    coarse = cv2.blur(coarse, (3, 3), borderType=cv2.BORDER_REPLICATE)
+    return np.where(weights > 0, means, coarse.reshape(means.shape))
 
 
 def _patch(pixels: np.ndarray, hole: np.ndarray, holes: np.ndarray, thickness: int) -> np.ndarray:
@@ -95,7 +91,7 @@ def _patch(pixels: np.ndarray, hole: np.ndarray, holes: np.ndarray, thickness: i
     step = max(1, thickness // _COARSEST)
     points, unknown, own = np.argwhere(hole), holes[::step, ::step], hole[::step, ::step]
     smooth = smooth_fill(levels(pixels[::step, ::step]) * ~unknown[..., None], ~unknown)
-    rim = ndimage.maximum_filter(own, 2 * _RIM + 1) & ~unknown
+    rim = grown(own, _RIM) & ~unknown
     if not rim.any():
         return _at(smooth, points, step)
     shift = _best_shift(smooth, np.argwhere(rim), np.argwhere(own), unknown, thickness // step)

@@ -125,21 +125,22 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
             return None
         if has:
             return Flipped(_erased(canvas, mask), filled(pixels, _beside(mask, rng)), bounds(mask))
-        marked, mask = self._marked(pixels, rng)
+        marked, mask = self.marked(pixels, rng)
         return (
             Flipped(canvas.painting(marked, mask), filled(pixels, mask), bounds(mask)) if mask.any() else None
         )
 
     def levelled(self, canvas: Canvas, rng: np.random.Generator) -> tuple[Canvas, Done]:
-        if not (mask := self.located(canvas.original)).any():
+        if not (mask := self.remembered(canvas.original)).any():
             return canvas, Done("unchanged")
         return _erased(canvas, mask), Done("erased", f"{mask.sum()} pixels", bounds(mask))
 
     def scrambled(self, canvas: Canvas, rng: np.random.Generator) -> Canvas:
-        canvas = _erased(canvas, self._remembered(canvas.original))
-        return canvas if rng.random() < 0.5 else canvas.showing(self._marked(canvas.pixels, rng)[0])
+        canvas = _erased(canvas, self.remembered(canvas.original))
+        return canvas if rng.random() < 0.5 else canvas.showing(self.marked(canvas.pixels, rng)[0])
 
-    def _marked(self, pixels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def marked(self, pixels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A copy with a real mark put in, and the pixels that it covers."""
         unlike = np.abs(np.log(np.divide([stamp.shape for stamp in self.stamps], pixels.shape[:2]))).sum(
             axis=1
         )
@@ -150,8 +151,8 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
     def _found(self) -> dict[str, bytes]:
         return {}
 
-    def _remembered(self, pixels: np.ndarray) -> np.ndarray:
-        """Training shows each image many times, and finding its marks costs more than all the rest."""
+    def remembered(self, pixels: np.ndarray) -> np.ndarray:
+        """As `located`. Training and trials show an image many times, and this costs more than the rest."""
         if (key := digest(pixels)) not in self._found:
             mask = self.located(pixels)
             if len(self._found) >= _REMEMBERED:

@@ -1,10 +1,11 @@
 """Pixels as `Sample.read` gives them, and as the float levels from 0 to 255 that edits work on."""
 
 from collections.abc import Sequence
+from functools import reduce
 
+import cv2
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from sidelong.features.held import digest
 from sidelong.features.properties.levels import levels as levels
@@ -38,11 +39,18 @@ def bounds(mask: np.ndarray) -> Box:
 
 def plain(pixels: np.ndarray) -> np.ndarray:
     """One channel, where all three are the same."""
-    return pixels[..., :1] if (pixels == pixels[..., :1]).all() else pixels
+    first, *others = pixels.transpose(2, 0, 1)
+    return pixels[..., :1] if all(np.array_equal(first, other) for other in others) else pixels
+
+
+def brightest(values: np.ndarray) -> np.ndarray:
+    """Each pixel's highest channel. Numpy's own maximum along so short an axis is ten times slower."""
+    return reduce(np.maximum, values.transpose(2, 0, 1))
 
 
 def grown(mask: np.ndarray, reach: int) -> np.ndarray:
-    return ndimage.maximum_filter(mask, 2 * reach + 1) if reach else mask
+    square = np.ones((2 * reach + 1,) * 2, np.uint8)
+    return cv2.dilate(mask.astype(np.uint8), square).view(bool) if reach and mask.size else mask
 
 
 def radii(height: int, width: int) -> np.ndarray:

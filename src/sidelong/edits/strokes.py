@@ -5,13 +5,14 @@ A detector gives a region, and may take anatomy for a mark. Only what looks like
 
 from itertools import pairwise
 
+import cv2
 import numpy as np
 from PIL import Image
 from scipy import ndimage, special
 
 from sidelong.edits.edit import Detector
 from sidelong.edits.inpaint import Place, around, filled, parts_of, smooth_fill
-from sidelong.edits.pixels import grown, levels, plain, radii, reduced, resized_mask
+from sidelong.edits.pixels import brightest, grown, levels, plain, radii, reduced, resized_mask
 from sidelong.features.marks import KINDS, THRESHOLDS, log_odds
 from sidelong.io.sample import Box
 
@@ -35,10 +36,11 @@ def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...], box: Box | None = No
     Anatomy can pass for a faint mark, so only calipers, which come in pairs, are sought below the detector's
     threshold. Erasing a mark can lay bare its lesser parts, so the search is repeated next to it.
     """
-    found, rest, sought = np.zeros(pixels.shape[:2], bool), pixels, [KINDS.index(kind) for kind in kinds]
+    found, sought = np.zeros(pixels.shape[:2], bool), [KINDS.index(kind) for kind in kinds]
     least = special.expit(min(THRESHOLDS[kind] for kind in kinds) - _LENIENCE)
     cells = None
     for _ in range(_ROUNDS):
+        rest = filled(pixels, found)
         shares = special.expit(log_odds(reduced(rest, _ENOUGH)))
         own, total = shares[sought].sum(axis=0), shares.sum(axis=0)
         seeds = (own > least) | ((own > _FRINGE) & (total > _CERTAIN))
@@ -52,25 +54,25 @@ def drawn_marks(pixels: np.ndarray, kinds: tuple[str, ...], box: Box | None = No
         cells = new if cells is None else cells | new
         more = paint_in(rest, _as_pixels(new, pixels.shape), blots=bool(set(kinds) & set(_COLOURED)))
         if found.any() and more.any():  # what is left is paint only if it stands out as the first did
-            more &= _height(rest, filled(rest, more)) > np.quantile(_height(pixels, rest)[found], 0.75) / 2
+            first = np.quantile(_height(pixels, rest, found), 0.75)
+            more[more] = _height(rest, filled(rest, more), more) > first / 2
         if not (more & ~found).any():
             break
         found |= more
-        rest = filled(pixels, found)
     return found
 
 
 def spotted_marks(pixels: np.ndarray, detector: Detector) -> np.ndarray:
     """The pixels of what stands out in the tiles that a cue's own detector points at."""
-    found, rest = np.zeros(pixels.shape[:2], bool), pixels
+    found = np.zeros(pixels.shape[:2], bool)
     for _ in range(_ROUNDS):
+        rest = filled(pixels, found)
         if (
             not (seen := detector(rest)).flag
             or not (more := paint_in(rest, _standing_out(rest, seen.box))).any()
         ):
             break
         found |= more
-        rest = filled(pixels, found)
     return found
 
 
@@ -130,12 +132,11 @@ def _paint(values: np.ndarray, own: np.ndarray, region: np.ndarray, reach: int) 
 
 def _above_median(values: np.ndarray, where: np.ndarray, reach: int) -> np.ndarray:
     """For each pixel of a mask, its levels less the median of a small square around it."""
-    square = np.arange(-2, 3) * reach
-    rows, columns = (
-        np.clip(at[:, None] + square, 0, side - 1)
-        for at, side in zip(np.nonzero(where), where.shape, strict=True)
-    )
-    return values[where] - np.median(values[rows[:, :, None], columns[:, None]], axis=(1, 2))
+    medians = np.empty_like(values)
+    for row, column in np.ndindex(*np.minimum(reach, where.shape)):
+        own = values[row::reach, column::reach]
+        medians[row::reach, column::reach] = cv2.medianBlur(own, 5).reshape(own.shape)
+    return values[where] - medians[where]
 
 
 def _with_fringe(values: np.ndarray, paint: np.ndarray, reach: int) -> np.ndarray:
@@ -163,8 +164,8 @@ def _blots(paint: np.ndarray, broadest: int, near: Place, shape: tuple[int, ...]
     return found
 
 
-def _height(marked: np.ndarray, erased: np.ndarray) -> np.ndarray:
-    return np.abs(levels(marked) - levels(erased)).max(axis=2)
+def _height(marked: np.ndarray, erased: np.ndarray, where: np.ndarray) -> np.ndarray:
+    return brightest(np.abs(levels(marked[where][None]) - levels(erased[where][None])))[0]
 
 
 def _as_pixels(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,10 @@ class Held:
         return self.pixels
 
     def fingerprint(self) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         return digest(self.pixels)
 
 
@@ -38,8 +43,15 @@ class _Memory(Cache):
         self.entries[key] = arrays
 
 
+@lru_cache(maxsize=256)
+def _memory_of(content: str) -> _Memory:
+    """Several edits of one image often give the same pixels, and a cue's detector looks at them too."""
+    return _Memory(Path())
+
+
 def describe_held(describer: Describer, pixels: np.ndarray) -> Described:
-    extractor, jobs = Extractor(describer, _Memory(Path())), [Job(Held(pixels))]
+    jobs = [Job(Held(pixels))]
+    extractor = Extractor(describer, _memory_of(jobs[0].sample.fingerprint()))
     seen = survey(describer, extractor.cache, jobs)
     return Described(extractor, jobs, [each for each in seen if isinstance(each, Seen)])
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
 import joblib
@@ -42,6 +44,16 @@ class Workers:
         finally:
             for future in waiting:
                 future.cancel()
+
+    def each(self, function: Callable[[T], R], items: Iterable[T], least: int = 1) -> Iterator[R]:
+        """As `map`, with at least `least` items in a task, or as many as make its sending worth while."""
+        rest, size = iter(items), max(least, self.least_batch)
+        batches = iter(lambda: list(islice(rest, size)), [])
+        return chain.from_iterable(self.map(partial(_all, function), batches))
+
+
+def _all(function: Callable[[T], R], items: list[T]) -> list[R]:
+    return list(map(function, items))
 
 
 def cores() -> int:

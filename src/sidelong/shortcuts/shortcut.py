@@ -37,7 +37,7 @@ class Picture:
             )
             for plane in picked.transpose(2, 0, 1)
         ]
-        return np.dstack(planes * (3 // len(planes)))
+        return np.stack(planes * (3 // len(planes))).transpose(1, 2, 0)  # by planes, which reduce quickly
 
     @staticmethod
     def levels(part: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from sidelong.commands.audit.cases import Surveyed, survey_dataset
 from sidelong.commands.audit.covariates import named_columns, to_balance
 from sidelong.commands.audit.scenes import hide, scene_of
 from sidelong.commands.fix import FixOptions
-from sidelong.commands.fix.remedies import Editing, effective, usable
+from sidelong.commands.fix.remedies import Showing, effective, usable
 from sidelong.commands.fix.trial import Exam
 from sidelong.commands.saved import opening
 from sidelong.cues.cue import Cue
@@ -159,8 +159,8 @@ def own_exam(
 ) -> Exam | None:
     """Held-out patients, weighted so that no cause goes with the label, and each picture counts once.
 
-    Where the classes overlap too little for that, the causes that have an edit are put in at random instead.
-    So are marks where the overlap is merely small, since every patient then counts in full.
+    Where the classes overlap too little for that, the causes that have an edit are taken out and put in
+    instead. So are marks where the overlap is merely small, since every patient then counts in full.
     """
     images, study = data.images.take(rows), data.study.take(rows)
     picture = np.unique(data.pictures[rows], return_inverse=True)[1]
@@ -177,7 +177,8 @@ def own_exam(
     ):
         return Exam("balanced", images, study, weights)
     if edits and (weights := balanced({id: own for id, own in cues.items() if id not in edits})) is not None:
-        return Exam("edited", images, study, weights, Editing(edits, name="add_marks", at_random=True))
+        both = [Showing(edits, name=f"showing {turned}", turned=turned) for turned in (False, True)]
+        return Exam("edited", images, study, weights, tuple(both))
     return None
 
 

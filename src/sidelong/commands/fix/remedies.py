@@ -49,6 +49,29 @@ class Editing(Treatment):
 
 
 @dataclass(frozen=True)
+class Showing(Editing):
+    """One of the two ways in which an exam shows each image, so that no cue goes with the label.
+
+    Each mark is in just one of the two, which spares the exam the luck of a draw. Other cues are left to lot.
+    """
+
+    turned: bool = False  # the marks that it has are erased, and those that it lacks are put in
+
+    def levelled(self, pixels: np.ndarray, seed: int = 0, lesion: np.ndarray | None = None) -> Canvas:
+        rng, marks = chance(pixels, seed, 1 + self.turned), _marks(self.edits)
+        if self.turned:
+            own = {cue: edit for cue, edit in marks.items() if edit.remembered(pixels).any()}
+            pixels = Treatment(own).levelled(pixels).pixels
+            settled = {kind for edit in own.values() for kind in edit.kinds}
+            for cue, edit in marks.items():
+                if cue not in own and settled.isdisjoint(edit.kinds):
+                    pixels, settled = edit.marked(pixels, rng)[0], settled | set(edit.kinds)
+        return Treatment({cue: own for cue, own in self.edits.items() if cue not in marks}).scrambled(
+            pixels, rng
+        )
+
+
+@dataclass(frozen=True)
 class Counting:
     """A remedy that says how much each image counts."""
 
@@ -65,7 +88,7 @@ def editings(
     `own` are the audit's edits of the cues, and `examples` are of the two classes. `masked` says that every
     image has a mask: if only one class had them, the crop itself would tell the label.
     """
-    if marks := {cue: edit for cue, edit in own.items() if isinstance(edit, MarkEdit)}:
+    if marks := _marks(own):
         yield Editing(marks, name="erase_marks", description="Erase the marks.")
         text = "Erase the marks, then put real ones into half of the images, by lot."
         yield Editing(marks, name="add_marks", description=text, at_random=True)
@@ -141,6 +164,10 @@ def usable(weights: np.ndarray | None, y: np.ndarray) -> np.ndarray | None:
 def effective(weights: np.ndarray) -> float:
     """Kish's effective size."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+def _marks(edits: Mapping[str, Edit]) -> dict[str, MarkEdit]:
+    return {cue: edit for cue, edit in edits.items() if isinstance(edit, MarkEdit)}
 
 
 def _names(edits: Mapping[str, Edit]) -> set[str]:

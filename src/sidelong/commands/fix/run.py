@@ -231,7 +231,7 @@ def _pairs(best: Tried | None, data: Labelled, seed: int) -> list[SideBySide]:
     """The image that lost most, and a few by lot."""
     if not (best and best.editing):
         return []
-    changed, (detail, lost) = np.flatnonzero(best.look.changed), best.look.harm.T
+    changed, (detail, lost) = best.gauged[best.look.changed[best.gauged] > 0], best.look.harm.T
     worst = changed[(lost - detail)[changed].argmax()]
     chosen, pairs = list(dict.fromkeys([worst, *np.random.default_rng(0).permutation(changed)])), []
     for row in data.tried(seed)[chosen[:_SHOWN]]:
