@@ -25,8 +25,21 @@ def patients(count):
     return Study(np.arange(count) % 2, np.arange(count))
 
 
-def made(scores, study, *causes):
-    return forecast.forecast("a model", expit(scores), study, causes, np.random.default_rng(0))
+def made(scores, study, *causes, variety=0.15):
+    return forecast.forecast("a model", expit(scores), study, causes, variety, np.random.default_rng(0))
+
+
+def test_variety_is_the_spread_within_a_class_over_the_mean():
+    rng, y = np.random.default_rng(0), np.arange(2000) % 2
+    x = (rng.normal(9, 1, (2000, 30)) + 2 * y[:, None]) * np.arange(1, 31)
+    assert forecast.variety_of(x, y) == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_model_of_narrow_images_is_forecast_lower_and_none_higher_than_it_scores():
+    study = patients(400)
+    scores = np.random.default_rng(0).standard_normal(400) + 2 * study.y
+    narrow, varied, wild = (made(scores, study, variety=each) for each in (0.08, 0.16, 5))
+    assert narrow.elsewhere + 0.1 < varied.elsewhere <= wild.elsewhere < wild.internal
 
 
 def test_without_a_cause_only_the_drift_is_taken_off():

@@ -11,6 +11,7 @@ takes the directions that both have reached.
 
 import json
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -26,7 +27,7 @@ from sidelong.commands.audit.options import AuditOptions
 from sidelong.explain.causes import causes
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Request
-from sidelong.forecast import COVERAGE, Drift, measure, plain_scores, whole_images
+from sidelong.forecast import COVERAGE, Drift, measure, plain_scores, variety_of, whole_images
 from sidelong.stats.study import Study
 from suite.catalogue import CATALOGUE
 
@@ -68,9 +69,10 @@ def audit(data: Path, work: Path, *only: str):
             surveyed = survey_dataset(dataset, extractor, margin=options.margin)
             case = prepare(surveyed, dataset.comparisons[0], (), options.margin, rng)
             found = causes(search(case, options, rng).cues, case.study, case.owners if case.copies else None)
-            plain = plain_scores(whole_images(case.images), case.study, rng)
+            plain = plain_scores(x := whole_images(case.images), case.study, rng)
         arrays = {"rows": case.rows, "y": case.study.y, "units": case.study.units, "plain": plain}
         record = {key: array.tolist() for key, array in arrays.items()}
+        record["variety"] = variety_of(x, case.study.y)
         path.write_text(
             json.dumps(record | {"causes": [(each.kind, each.scores.tolist()) for each in found]})
         )
@@ -87,7 +89,7 @@ def directions(work: Path, model: Model) -> pd.DataFrame:
             np.array(audited["plain"]) if model == "linear" else np.take(trial["scores"], audited["rows"])
         )
         found = [(kind, np.array(odds)) for kind, odds in audited["causes"]]
-        measured = measure(scores, study, found, np.random.default_rng(0))
+        measured = measure(scores, study, found, audited["variety"], np.random.default_rng(0))
         known = {"task": task, "name": name, "measured": measured, "internal": measured.internal}
         known["PEst"] = measured.internal - shuffled[name] + 0.5
         known["causes"] = ", ".join(dict(found)) or "none"
@@ -96,17 +98,18 @@ def directions(work: Path, model: Model) -> pd.DataFrame:
 
 
 def fitted(table: pd.DataFrame) -> Drift:
-    """The least mean error on a grid, and then the least spread that covers enough. Each task counts once."""
+    """The least squared error on a grid, and then the least spread that covers enough. Each task counts once."""
     weights, outside = 1 / table.groupby("task")["task"].transform("size"), table["outside"].to_numpy()
 
     def error(drift: Drift) -> float:
-        return np.abs([drift("", each).elsewhere for each in table["measured"]] - outside) @ weights
+        return ([drift("", each).elsewhere for each in table["measured"]] - outside) ** 2 @ weights
 
     def covers(drift: Drift) -> bool:
         low, high = np.transpose([drift("", each).elsewhere_interval for each in table["measured"]])
         return np.average((low <= outside) & (outside <= high), weights=weights) >= COVERAGE
 
-    best = min((Drift(unseen / 4, kept / 20, 0) for unseen in range(33) for kept in range(6, 21)), key=error)
+    grid = product(range(0, 17, 2), np.arange(12) / 20, np.arange(10, 25) / 100)
+    best = min((Drift(*map(float, each), 0) for each in grid), key=error)
     return next(filter(covers, (replace(best, spread=spread / 200) for spread in range(200))))
 
 

@@ -17,16 +17,19 @@ from sklearn.preprocessing import StandardScaler
 
 from sidelong.features import texture
 from sidelong.features.described import Described
+from sidelong.results.cost import Model
 from sidelong.results.forecast import Forecast
 from sidelong.stats import balance
 from sidelong.stats.metrics import METRICS, Resampling
-from sidelong.stats.study import FEWEST_PATIENTS, Study
+from sidelong.stats.study import FEWEST_PATIENTS, Study, members
 
 # Each one's kind, and each image's log-odds of the positive class from that cause alone.
 Causes = Sequence[tuple[str, np.ndarray]]
 
 COVERAGE = 0.8
 _FOLDS, _FITTED = 5, 3000
+_MOST_KEPT = 0.95  # of a model's lead over chance, after the drift between hospitals
+_USUAL_VARIETY = 0.13
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Measured:
     balanced: float  # its AUC with every cause equally common in the two classes
     error: float  # the standard error of that
     trace: float  # the AUC of the strongest cause that is no mark, and at least 0.5
+    variety: float  # of its images
 
 
 @dataclass(frozen=True)
@@ -44,32 +48,36 @@ class Drift:
     """What a move to another hospital does to a model's lead over chance."""
 
     unseen: float  # the rate at which the lead decays with that of `Measured.trace`
-    kept: float  # the share of the rest that survives
+    least: float  # the share of the lead that outlasts that decay
+    varied: float  # the variety below which a narrow dataset loses more to drift
     spread: float  # the standard deviation about the forecast, apart from sampling
 
     def __call__(self, model: str, measured: Measured) -> Forecast:
         # A mark is seen whole, so balancing removes it. Of a source only traces are seen, and images that
         # match in those still differ in the rest.
-        share = math.exp(-self.unseen * (measured.trace - 0.5))
+        share = self.least + (1 - self.least) * math.exp(-self.unseen * (measured.trace - 0.5))
+        kept = _MOST_KEPT * min(1.0, measured.variety / self.varied)
         lead, error = share * (measured.balanced - 0.5), share * measured.error
-        centre = 0.5 + self.kept * lead
-        reach = float(ndtri(0.5 + COVERAGE / 2)) * math.hypot(self.spread, self.kept * error)
+        centre = 0.5 + kept * lead
+        reach = float(ndtri(0.5 + COVERAGE / 2)) * math.hypot(self.spread, kept * error)
         interval = max(0.0, centre - reach), min(1.0, centre + reach)
         return Forecast(model, measured.internal, 0.5 + lead, error, centre, interval)
 
 
-DRIFT = Drift(unseen=5.0, kept=0.8, spread=0.145)  # from `python -m suite.forecasts judge`
+DRIFT = Drift(unseen=10.0, least=0.3, varied=0.17, spread=0.11)  # from `python -m suite.forecasts judge`
 
 
 def forecast(
-    model: str, scores: np.ndarray, study: Study, causes: Causes, rng: np.random.Generator
+    model: str, scores: np.ndarray, study: Study, causes: Causes, variety: float, rng: np.random.Generator
 ) -> Forecast | None:
     """The forecast for the model of this name. The other arguments are those of `measure`."""
-    measured = measure(scores, study, causes, rng)
+    measured = measure(scores, study, causes, variety, rng)
     return None if measured is None else DRIFT(model, measured)
 
 
-def measure(scores: np.ndarray, study: Study, causes: Causes, rng: np.random.Generator) -> Measured | None:
+def measure(
+    scores: np.ndarray, study: Study, causes: Causes, variety: float, rng: np.random.Generator
+) -> Measured | None:
     """`scores` are held-out probabilities of the positive class, or NaN. None with too few patients."""
     rows = np.flatnonzero(~np.isnan(scores))
     scores, study = scores[rows], study.take(rows)
@@ -80,7 +88,7 @@ def measure(scores: np.ndarray, study: Study, causes: Causes, rng: np.random.Gen
     balanced, error = _balanced(scores, study, [odds for _, odds in causes], rng)
     traces = [float(roc_auc_score(study.y, odds)) for kind, odds in causes if kind != "mark"]
     # A cause can take away the whole lead over chance, but no more.
-    return Measured(internal, max(balanced, min(internal, 0.5)), error, max([0.5, *traces]))
+    return Measured(internal, max(balanced, min(internal, 0.5)), error, max([0.5, *traces]), variety)
 
 
 def _balanced(
@@ -100,13 +108,28 @@ def _balanced(
     return float(roc_auc_score(study.y, scores, sample_weight=weights)), float(draws.std())
 
 
-def plain_forecast(
-    images: Described, study: Study, causes: Causes, rng: np.random.Generator
+def of_images(
+    images: Described, study: Study, causes: Causes, rng: np.random.Generator, own: Model | None = None
 ) -> Forecast | None:
-    """The forecast for the plain model. Of a large dataset, a sample is enough."""
+    """The forecast for the user's `own` model, or else the plain one. Of a large dataset, a sample serves."""
     rows, scores = study.sample(_FITTED, rng), np.full(len(study), np.nan)
-    scores[rows] = plain_scores(whole_images(images.take(rows)), study.take(rows), rng)
-    return forecast("a plain model", scores, study, causes, rng)
+    x = whole_images(images.take(rows))
+    if own is None:
+        scores[rows] = plain_scores(x, study.take(rows), rng)
+    model = own or Model("a plain model", scores)
+    return forecast(model.name, model.scores, study, causes, variety_of(x, study.y[rows]), rng)
+
+
+def variety_of(x: np.ndarray, y: np.ndarray) -> float:
+    """How much the images of one class differ: a typical feature's standard deviation over its mean.
+
+    A model of images that are all alike learns differences so fine that another machine drowns them.
+    Where features can be negative the ratio means nothing, so the usual variety stands in.
+    """
+    if x.min() < 0:
+        return _USUAL_VARIETY
+    within = np.vstack([x[rows] - x[rows].mean(axis=0) for rows in members(y)])
+    return float(np.median(within.std(axis=0) / (x.mean(axis=0) + 1e-3)))
 
 
 def whole_images(images: Described) -> np.ndarray:

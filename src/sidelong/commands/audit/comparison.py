@@ -22,7 +22,7 @@ from sidelong.explain.causes import Cause
 from sidelong.explain.routes import measure_columns, own_view
 from sidelong.explain.trace import LABEL, Trace, trace
 from sidelong.explain.verdict import Verdict
-from sidelong.forecast import forecast, plain_forecast
+from sidelong.forecast import of_images
 from sidelong.hiding.case import Case
 from sidelong.progress import announce
 from sidelong.results.cost import Assessment, Model
@@ -184,9 +184,8 @@ def _twinned(cues: list[Cue], case: Case) -> list[Cue]:
 
 def _forecast(case: Case, found: list[Cause], given: Given, seed: int) -> Forecast | None:
     rng, told = np.random.default_rng([seed, 4]), [(cause.kind, cause.scores) for cause in found]
-    if model := given.predictions:
-        return forecast(model.name, model.scores[case.rows], case.study, told, rng)
-    return plain_forecast(case.images, case.study, told, rng)
+    own = given.predictions and given.predictions.take(case.rows)
+    return of_images(case.images, case.study, told, rng, own)
 
 
 def _assessment(
