@@ -7,10 +7,21 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# Called with (stage, done, total); total is None where it is not known.
-listener: ContextVar[Callable[[str, int, int | None], None]] = ContextVar(
-    "listener", default=lambda stage, done, total: None
-)
+
+def _unheard(stage: str, done: int, total: int | None) -> None: ...
+
+
+# Called with (stage, done, total); total is None where it is not known, and 0 for a remark.
+listener: ContextVar[Callable[[str, int, int | None], None]] = ContextVar("listener", default=_unheard)
+
+
+def is_heard() -> bool:
+    return listener.get() is not _unheard
+
+
+def remark(text: str) -> None:
+    """Show a finding, which is no stage."""
+    listener.get()(text, 0, 0)
 
 
 def announce(stage: str) -> None:
@@ -30,7 +41,7 @@ def track(items: Iterable[T], stage: str, total: int) -> Iterator[T]:
 @contextmanager
 def quiet() -> Iterator[None]:
     """For work that is one step of a larger stage."""
-    token = listener.set(lambda stage, done, total: None)
+    token = listener.set(_unheard)
     try:
         yield
     finally:

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ from sidelong import InputError
 from sidelong.cache import Cache
 from sidelong.features import tiles
 from sidelong.features.describer import DEFAULT_BACKBONE, Describer, Job, Request
+from sidelong.features.marks import log_odds
 from sidelong.features.network.backbone import Backbone
 from sidelong.features.network.devices import pick_device, pick_precision
 from sidelong.synthetic.phantoms import phantom
@@ -100,3 +102,17 @@ def test_offline_without_weights_says_how_to_bring_them(phantoms, tmp_path):
     done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert done.returncode == 2
     assert "offline" in done.stderr and "--backbone" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_marks_are_found_while_another_thread_traces_a_network():
+    pixels, found = np.random.default_rng(0).integers(0, 255, (64, 64, 1), np.uint8), []
+
+    class Traced(torch.nn.Module):
+        def forward(self, x):
+            with ThreadPoolExecutor(1) as other:
+                found.append(other.submit(log_odds, pixels).result())
+            return x
+
+    alone = log_odds(pixels)
+    torch.fx.symbolic_trace(Traced())
+    np.testing.assert_allclose(found[0], alone, atol=1e-3)

@@ -65,7 +65,9 @@ def showing_progress() -> Iterator[None]:
 
 def _show(stage: str, done: int, total: int | None) -> None:
     now = time.monotonic()
-    if done == 0:
+    if total == 0:
+        _err.print(_printable(stage))
+    elif done == 0:
         _err.print(_printable(stage), style="dim")
         _bar.reset(_task, total=total, description="", visible=total is not None)
         _bar.start()

@@ -97,34 +97,35 @@ class Learned(Struct, Generic[E], frozen=True):
 
 
 def learn_edits(
-    subjects: Sequence[Subject], samples: Sequence[Sample], each: Mapper = map
+    subjects: Sequence[Subject], samples: Sequence[Sample], each: Mapper = map, each_cue: Mapper = map
 ) -> dict[str, Learned]:
-    """By the cue's id, for those that have a faithful edit. Give the strongest cue first."""
+    """By the cue's id, for those that have a faithful edit. Give the strongest cue first.
+
+    `each` goes through images, and `each_cue` through cues. They must not share their threads.
+    """
     order, known = np.random.default_rng(0).permutation(len(samples)), dict[Any, Any]()
-    found: dict[str, Learned] = {}
-    for cue in subjects:
+
+    def learned(cue: Subject) -> tuple[Learned, Examples] | None:
         rows = [order[cue.flags[order] == has][:_EXAMPLES] for has in (True, False)]
         if min(map(len, rows)) < _FEWEST:
-            continue
+            return None
         carriers, others = ([samples[at] for at in own] for own in rows)
         examples = Examples(carriers, others, each, known)
         seen = {
             samples[at]: Sighting(cue.scores[at], bool(cue.flags[at]), tuple(cue.boxes[at].tolist()))
             for at in np.concatenate(rows)
         }
-        trial = _Trial(
-            cue.detector,
-            examples,
-            seen,
-            float(np.median(cue.scores[cue.flags]) - np.median(cue.scores[~cue.flags])),
-        )
-        if edit := next(filter(None, _candidates(cue, trial)), None):
-            same = (
-                name
-                for name, other in found.items()
-                if not other.same_as and _same(edit, other.edit, examples)
-            )
-            found[cue.id] = Learned(edit, trial.gap, _harm(edit, examples), next(same, None))
+        gap = float(np.median(cue.scores[cue.flags]) - np.median(cue.scores[~cue.flags]))
+        edit = next(filter(None, _candidates(cue, _Trial(cue.detector, examples, seen, gap))), None)
+        return (Learned(edit, gap, _harm(edit, examples)), examples) if edit else None
+
+    found: dict[str, Learned] = {}
+    for cue, outcome in zip(subjects, each_cue(learned, subjects), strict=True):
+        if outcome:
+            own, examples = outcome
+            earlier = (name for name, other in found.items() if not other.same_as)
+            same = (name for name in earlier if _same(own.edit, found[name].edit, examples))
+            found[cue.id] = structs.replace(own, same_as=next(same, None))
     return found
 
 
@@ -326,6 +327,6 @@ def _same(edit: Edit, other: Edit, examples: Examples) -> bool:
         return edit.name == other.name
 
     def shared(pixels: np.ndarray) -> bool:
-        return bool((own := edit.located(pixels)).any() and other.located(pixels)[own].mean() > 0.5)
+        return bool((own := edit.remembered(pixels)).any() and other.remembered(pixels)[own].mean() > 0.5)
 
     return edit.kinds == other.kinds != () or bool(np.mean(examples.of(True, shared, _TRIED)) >= 0.5)

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
 _GREY = 128
 _loading = Lock()
+_Tiled = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -162,14 +163,13 @@ def survey(
     With `previews`, the pictures that a report will want are made too, while each image is decoded.
     """
     results: list[Seen | str] = []
-    fresh: list[tuple[str, dict[str, np.ndarray], np.ndarray]] = []
+    fresh: dict[str, _Tiled] = {}
     for job in jobs:
         try:
             content, read = job.sample.fingerprint(), remembered(job.sample.read)
             key = describer.key(job, content)
             if (entry := cache.get(key)) is None:
-                entry, cut = _tile(read(), job, describer)
-                fresh.append((key, entry, cut))
+                entry, _, _ = fresh[key] = _tile(read(), job, describer)
                 if previews:
                     Previews(cache, content, read).whole()
             measured = _measured(read, job, content, describer, cache)
@@ -179,14 +179,11 @@ def survey(
         except UnreadableError as error:
             results.append(str(error))
     if fresh:
-        cuts = np.concatenate([cut for _, _, cut in fresh])
-        needed, places = (
-            _distinct(cuts) if any(job.paint is not None for job in jobs) else (cuts, slice(None))
-        )
-        deep = describer.network()(needed, describer.precision)[places]
-        for key, entry, cut in fresh:
+        cuts = np.concatenate([cut for _, cut, _ in fresh.values()])
+        deep = describer.network()(cuts, describer.precision)
+        for key, (entry, cut, places) in fresh.items():
             own, deep = np.split(deep, [len(cut)])
-            entry["features"] = np.hstack([own, entry["features"]]).clip(-6e4, 6e4).astype(np.float16)
+            entry["features"] = np.hstack([own[places], entry["features"]]).clip(-6e4, 6e4).astype(np.float16)
             cache.put(key, entry)
     return results
 
@@ -202,15 +199,19 @@ def lesion_region(lesion: Lesion | None, shape: tuple[int, int], cache: Cache) -
 def painted(pixels: np.ndarray, region: np.ndarray | None) -> np.ndarray:
     if region is None:
         return pixels
-    grey = pixels.dtype.type(_GREY if pixels.dtype == np.uint8 else _GREY / 255)
-    return np.where(regions.to_mask(region, *pixels.shape[:2])[..., None], grey, pixels)
+    result, grey = pixels.copy(), _GREY if pixels.dtype == np.uint8 else _GREY / 255
+    np.copyto(result, grey, where=regions.to_mask(region, *pixels.shape[:2])[..., None])
+    return result
 
 
-def _distinct(cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The tiles without the many repeats of flat paint, and the place of each among those."""
-    flat = (cuts == _GREY).all(axis=(1, 2, 3))
-    kept, places = np.unique(np.where(flat, flat.argmax(), np.arange(len(cuts))), return_inverse=True)
-    return cuts[kept], places
+def _distinct(boxes: np.ndarray, paint: np.ndarray | None, height: int, width: int) -> tuple[np.ndarray, ...]:
+    """Which boxes to describe, without the many repeats of flat paint, and the place of each among those."""
+    every = np.arange(len(boxes))
+    if paint is None:
+        return every, every
+    flat = ~(regions.from_boxes(boxes, height, width) & ~paint).any(axis=1)
+    last = len(boxes) - 1  # the others' places are measured by it
+    return np.unique(np.where(flat & (every < last), flat.argmax(), every), return_inverse=True)
 
 
 def _measured(
@@ -225,8 +226,8 @@ def _measured(
     return {name: array.copy() for name, array in entry.items() if name != "cells"}
 
 
-def _tile(pixels: np.ndarray, job: Job, describer: Describer) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """All of a cache entry but the backbone's features, and the tiles to give the backbone."""
+def _tile(pixels: np.ndarray, job: Job, describer: Describer) -> _Tiled:
+    """All of a cache entry but the backbone's features, the tiles to give it, and each box's among them."""
     recipe, tiling = recipes.recipe(describer.recipe), describer.tiling
     pixels = painted(pixels, job.paint)
     entry = {"shape": np.array(pixels.shape[:2]), "tissue": regions.tissue(pixels)}
@@ -235,8 +236,9 @@ def _tile(pixels: np.ndarray, job: Job, describer: Describer) -> tuple[dict[str,
         entry |= recipe.of_image(pixels)
     else:
         pixels, boxes = strips.mirrored(pixels, job.strips)
-    cut = tiles.cut(pixels, boxes, tiling.size)
-    return entry | {"features": recipe.of_tiles(pixels, boxes, cut)}, cut
+    needed, places = _distinct(boxes, job.paint, *pixels.shape[:2])
+    cut = tiles.cut(pixels, boxes[needed], tiling.size)
+    return entry | {"features": recipe.of_tiles(pixels, boxes[needed], cut)[places]}, cut, places
 
 
 @remembered

@@ -30,6 +30,11 @@ class Marks:
     boxes: np.ndarray  # int32 x0, y0, x1, y1 around a flagged kind, or else around its likeliest place
     cells: np.ndarray  # uint8 grid stretched over the image: 0, or 1 + the index of a flagged kind
 
+    @classmethod
+    def none(cls, height: int, width: int) -> "Marks":
+        kinds = len(KINDS)
+        return cls((height, width), np.zeros(kinds), np.zeros((kinds, 4), int), np.zeros((1, 1), np.uint8))
+
     @property
     def flags(self) -> np.ndarray:
         return np.bincount(self.cells.ravel(), minlength=1 + len(KINDS))[1:] > 0

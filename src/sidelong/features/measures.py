@@ -83,9 +83,10 @@ class Measures:
         return np.hstack([np.zeros_like(self.shapes), self.shapes[:, ::-1]])
 
 
-def measure(pixels: np.ndarray, recipe: int = max(DETECTORS)) -> dict[str, np.ndarray]:
-    """One image's entry in the cache."""
-    marks, properties = DETECTORS[recipe].find(pixels), measure_properties(pixels)
+def measure(pixels: np.ndarray, recipe: int | None = max(DETECTORS)) -> dict[str, np.ndarray]:
+    """One image's entry in the cache. Without a `recipe` no mark is sought, so no network is needed."""
+    marks = DETECTORS[recipe].find(pixels) if recipe else Marks.none(*pixels.shape[:2])
+    properties = measure_properties(pixels)
     values = dict(zip(FINGERPRINT, properties.fingerprint, strict=True))
     values |= zip(BOXED, (*marks.scores, *properties.scores), strict=True)
     boxes, picture = [*marks.boxes, *properties.boxes], Picture(pixels)

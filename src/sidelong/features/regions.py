@@ -20,7 +20,8 @@ def from_mask(mask: np.ndarray) -> np.ndarray:
 
 
 def to_mask(region: np.ndarray, height: int, width: int) -> np.ndarray:
-    return _unpack(region)[_cell_of(np.arange(height), height)][:, _cell_of(np.arange(width), width)]
+    rows, columns = (np.diff(_first_pixels(length), append=length) for length in (height, width))
+    return _unpack(region).repeat(columns, axis=1).repeat(rows, axis=0)
 
 
 def tissue(pixels: np.ndarray) -> np.ndarray:

@@ -78,16 +78,24 @@ class Segmenter(nn.Module):
         self.head = nn.Sequential(layer(32, 32, 1), nn.Conv2d(32, CLASSES, 1))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        fine = self.fine(inputs)
-        middle = self.middle(fine)
-        middle = self.merge(middle + functional.interpolate(self.coarse(middle), scale_factor=2))
-        return self.head(fine + functional.interpolate(middle, scale_factor=2))
+        fine = _through(self.fine, inputs)
+        middle = _through(self.middle, fine)
+        coarse = functional.interpolate(_through(self.coarse, middle), scale_factor=2)
+        middle = functional.interpolate(_through(self.merge, middle + coarse), scale_factor=2)
+        return _through(self.head, fine + middle)
+
+
+def _through(layers: nn.Module, x: torch.Tensor) -> torch.Tensor:
+    """No module is called: while one thread quantises the backbone, torch traces such calls in all threads."""
+    for layer in layers.modules():
+        x = x if isinstance(layer, nn.Sequential) else layer.forward(x)
+    return x
 
 
 @torch.inference_mode()
 def shares(pixels: np.ndarray, weights: Path) -> torch.Tensor:
     """The chance of each kind of mark in each cell: (kinds, rows, columns)."""
-    return trained(weights)(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
+    return trained(weights).forward(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
 
 
 @cache

@@ -134,9 +134,10 @@ def _mean(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
 
 def _by_phase(steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Log size of the steps between pixels at each place in JPEG's 8-pixel grid, against all steps."""
-    phases = ((starts[:, None] + np.arange(steps.shape[1])) % 8)[..., None] == np.arange(8)
+    phases = (np.arange(steps.shape[1])[:, None] % 8 == np.arange(8)).astype(np.float32)
     overall = steps.mean(axis=1, keepdims=True)
-    means = ((steps[..., None] * phases).sum(axis=1) + overall) / (phases.sum(axis=1) + 1)
+    means = (steps @ phases + overall) / (phases.sum(axis=0) + 1)
+    means = np.take_along_axis(means, (np.arange(8) - starts[:, None]) % 8, axis=1)
     return np.log((means + _FLOOR) / (overall + _FLOOR))
 
 
@@ -167,8 +168,7 @@ def _spectrum(levels: np.ndarray) -> list[np.ndarray]:
     taper = np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in patch.shape[1:])).astype(np.float32)
     waves = fft.rfft2((patch - patch.mean(axis=(1, 2), keepdims=True)) * taper, (_PATCH, _PATCH))
     order, starts, sizes, whitening = _bands()
-    waves = waves.reshape(len(waves), -1)[:, order]
-    power = (waves.real**2 + waves.imag**2) * whitening + _FLOOR
+    power = (waves.real**2 + waves.imag**2).reshape(len(waves), -1).take(order, axis=1) * whitening + _FLOOR
     means = np.log(np.add.reduceat(power, starts, axis=1) / sizes)
     return [
         means - means.mean(axis=1, keepdims=True),

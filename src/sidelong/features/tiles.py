@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 SMALLEST_SIDE = 7  # pixels; a smaller tile holds no texture, so tiny images get fewer tiles
+_SMOOTHLY = Image.Resampling.BILINEAR
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,18 @@ def to_image(pixels: np.ndarray) -> Image.Image:
 
 
 def cut(pixels: np.ndarray, boxes: np.ndarray, size: int) -> np.ndarray:
-    """The tiles as uint8 (n, size, size, 3). Each is cropped, then resized, so none sees past its box."""
-    image = to_image(pixels)
-    sheet = Image.new(image.mode, (size, size * len(boxes)))
-    for row, box in enumerate(boxes.tolist()):
-        sheet.paste(image.crop(box).resize((size, size), Image.Resampling.BILINEAR), (0, row * size))
-    return np.array(sheet.convert("RGB")).reshape(len(boxes), size, size, 3)
+    """The tiles of boxes of one size, as uint8 (n, size, size, 3). None sees past its box.
+
+    All are resized at once: across while they lie one below another, then down while they lie side by side.
+    """
+    if not len(boxes):
+        return np.zeros((0, size, size, 3), np.uint8)
+    crops = to_bytes(np.stack([pixels[y0:y1, x0:x1] for x0, y0, x1, y1 in boxes.tolist()]))
+    count, height, width, channels = crops.shape
+    column = to_image(crops.reshape(-1, width, channels)).resize((size, count * height), _SMOOTHLY)
+    beside = np.asarray(column).reshape(count, height, -1).swapaxes(0, 1).reshape(height, -1, channels)
+    row = to_image(beside).resize((count * size, size), _SMOOTHLY).convert("RGB")
+    return np.asarray(row).reshape(size, count, size, 3).swapaxes(0, 1).copy()
 
 
 def _starts(length: int, parts: int, overlap: float) -> tuple[list[int], int]:

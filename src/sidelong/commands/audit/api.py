@@ -21,8 +21,10 @@ def audit(source: Any, out: Path | None = None, *, options: AuditOptions) -> "Au
     """
     announce("Reading the dataset")
     from sidelong.commands.audit.opening import opened
+    from sidelong.io.formats.decoding import keeping_pixels
 
-    dataset = opened(source, options)
-    from sidelong.commands.audit.run import run_on
+    with keeping_pixels():
+        dataset = opened(source, options)
+        from sidelong.commands.audit.run import run_on
 
-    return run_on(dataset, source, out, options)
+        return run_on(dataset, source, out, options)

@@ -11,6 +11,7 @@ from sidelong.commands.audit.cases import check_sizes, prepare, survey_dataset
 from sidelong.commands.audit.comparison import Given, examine, search
 from sidelong.commands.audit.covariates import adjusted_columns, covariates
 from sidelong.commands.audit.embeddings import read_embeddings
+from sidelong.commands.audit.first_look import first_look
 from sidelong.commands.audit.opening import opened
 from sidelong.commands.audit.options import AuditOptions
 from sidelong.commands.audit.predictions import read_predictions
@@ -45,11 +46,12 @@ def run_on(
         replication.check_duration(dataset, options)
         backbone = replication.frozen_backbone(options)
 
+    first_look(dataset, given.adjusted)
     features = Request(backbone or DEFAULT_BACKBONE, options.tiling(), options.device)
     margin = None if options.published else options.margin
     with (
-        open_extractor(features, options.workers, options.scheduler) as extractor,
         threadpool_limits(1, "blas"),  # its threads wait for one another, which on a busy machine takes long
+        open_extractor(features, options.workers, options.scheduler) as extractor,
     ):
         surveyed = survey_dataset(dataset, extractor, margin=margin, pictured=not options.no_images)
         digest = images_digest(dataset, surveyed.readable, surveyed.images.seen)

@@ -17,7 +17,8 @@ from sidelong.edits.stain import StainEdit
 from sidelong.stats import balance
 from sidelong.stats.study import members
 
-TO_MASK, WEIGH, MATCH, RETRAIN = "crop_to_mask", "weight", "match", "retrain_last_layer"
+ERASE, TO_MASK = "erase_marks", "crop_to_mask"
+WEIGH, MATCH, RETRAIN = "weight", "match", "retrain_last_layer"
 _AROUND = 0.25  # of a mask's longer side is kept on each side of it
 _FEWEST, _LEAST_SHARE = 15, 0.1  # of each class must be left, as an effective size
 
@@ -89,7 +90,7 @@ def editings(
     image has a mask: if only one class had them, the crop itself would tell the label.
     """
     if marks := _marks(own):
-        yield Editing(marks, name="erase_marks", description="Erase the marks.")
+        yield Editing(marks, name=ERASE, description="Erase the marks.")
         text = "Erase the marks, then put real ones into half of the images, by lot."
         yield Editing(marks, name="add_marks", description=text, at_random=True)
     if len(own) > len(marks):
@@ -108,6 +109,13 @@ def editings(
         if edits := {name: edit for name, edit in alike.items() if edit and name not in _names(own)}:
             text = "Give every image one size and one encoding."
             yield Editing(edits, name="one_size_and_encoding", description=text)
+
+
+def distinct(edits: Mapping[str, Edit]) -> dict[str, Edit]:
+    """Without a cue that only singles out some of the marks of an earlier one."""
+    kinds = {cue: edit.kinds for cue, edit in _marks(edits).items() if edit.kinds}
+    first = {own: cue for cue, own in reversed(kinds.items())}
+    return {cue: edit for cue, edit in edits.items() if cue not in kinds or first[kinds[cue]] == cue}
 
 
 def countings(

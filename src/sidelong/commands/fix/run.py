@@ -132,7 +132,11 @@ def _outcome(
     examples = Examples(classes[1], classes[0])
     kinds = {cause.kind for cause in causes if not options.cues} | {cue.name.cause for cue in cues}
     masked = all(seen.lesion.any() for seen in (*data.images.seen, *exam.images.seen))
-    editings = list(remedies.editings(edits, kinds | ({"source"} if outside else set()), examples, masked))
+    editings = list(
+        remedies.editings(
+            remedies.distinct(edits), kinds | ({"source"} if outside else set()), examples, masked
+        )
+    )
     countings = list(
         remedies.countings(problem.joined(scored), data.study.y, data.files, data.pictures, options.seed)
     )
@@ -154,7 +158,7 @@ def _outcome(
         f"{best.description} That raised the plain model's AUC "
         f"{'on the external set' if outside else 'where the causes do not go with the label'} by "
         f"{best.gain:.3f} (90% interval {low:.3f} to {high:.3f}), from {untreated.auc:.2f}."
-    )
+    ) + " So small a gain may be chance, but erasing loses no image." * (low <= 0)
     return replace(outcome, summary=summary, next_step=_training(chosen.counting), best=chosen)
 
 

@@ -9,7 +9,16 @@ from sklearn.metrics import roc_auc_score
 
 from sidelong import shortcuts
 from sidelong.commands.fix.looks import Look, looks
-from sidelong.commands.fix.remedies import RETRAIN, TO_MASK, WEIGH, Counting, Editing, effective, usable
+from sidelong.commands.fix.remedies import (
+    ERASE,
+    RETRAIN,
+    TO_MASK,
+    WEIGH,
+    Counting,
+    Editing,
+    effective,
+    usable,
+)
 from sidelong.features.described import Described
 from sidelong.features.measures import names
 from sidelong.forecast import plain_model
@@ -18,9 +27,11 @@ from sidelong.stats import forest
 from sidelong.stats.gains import gains, resampled_aucs
 from sidelong.stats.study import Study
 
-_FOLDS, _REPEATS = 5, 2
+_FOLDS, _REPEATS = 5, (2, 6)  # the fewer the images, the more often they are dealt into folds
+_DEALT = 1200
 _GAUGED = 400  # images, at most, on which the harm and the blind AUC are measured
 _NOTICEABLE = 0.05  # of the images must be changed by an edit, or of their effective size by weights
+_LEFT = 0.65  # the blind AUC above which an edit has left enough of the causes to weight for
 _WORSE = 0.05  # a rise in the blind AUC beyond the scatter of its own cross-validation
 
 
@@ -61,7 +72,7 @@ def trial(
     if exam.kind == "external":
         parts = [[(every, np.arange(len(exam.study)))]]
     else:
-        deals = (study.folds(_FOLDS, rng) for _ in range(_REPEATS))
+        deals = (study.folds(_FOLDS, rng) for _ in range(np.clip(_DEALT // len(study), *_REPEATS)))
         parts = [[(every[own != at], every[own == at]) for at in np.unique(own)] for own in deals]
 
     @cache
@@ -97,8 +108,9 @@ def trial(
     ways, found, y = [], [], study.y[gauged]
     for (editing, look), tested in zip(seen, _examined(exam, seen, seed), strict=True):
         blind = _blind(look.measures[gauged], study.take(gauged), seed)
+        leaves_some = blind is None or roc_auc_score(y, blind) > _LEFT
         for way, weights in whole.items():
-            if not (editing and way and way.name != WEIGH):
+            if not (editing and way) or (way.name == WEIGH and leaves_some):
                 told = None if blind is None else roc_auc_score(y, blind, sample_weight=weights[gauged])
                 ways.append((editing, way, look, weights, told))
                 found.append(scores(look.x, tested, way))
@@ -127,11 +139,15 @@ def trial(
 
 
 def recommended(untreated: records.Untreated, tried: list[Tried]) -> Tried | None:
-    """The greatest gain that is sure. A crop to the mask comes last, unless other data had masks too."""
-    sure = [each for each in tried if each.record.gain_interval[0] > 0 and not each.record.new_shortcut]
+    """The greatest gain that is sure. A crop to the mask comes last, unless other data had masks too.
+
+    Failing that, marks are erased if that gained at all, since it costs no image and no anatomy.
+    """
+    gaining = [each for each in tried if each.record.gain > 0 and not each.record.new_shortcut]
+    sure = [each for each in gaining if each.record.gain_interval[0] > 0]
     if untreated.exam != "external":
         sure.sort(key=lambda each: bool(each.editing and each.editing.name == TO_MASK))
-    return next(iter(sure), None)
+    return next(iter(sure or [each for each in gaining if each.record.name == ERASE]), None)
 
 
 def _examined(exam: Exam, seen: list[tuple[Editing | None, Look]], seed: int) -> list[np.ndarray]:

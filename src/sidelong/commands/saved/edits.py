@@ -84,8 +84,9 @@ def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> Sav
             for cue in found
             if cue.name.cause != "population"
         ]
-        with threads() as workers:
-            return dump_edits(learn_edits(subjects, [job.sample for job in images.jobs], workers.map), pixels)
+        with threads() as by_image, threads() as by_cue:
+            samples = [job.sample for job in images.jobs]
+            return dump_edits(learn_edits(subjects, samples, by_image.map, by_cue.map), pixels)
 
     if not (saved.cues and saved.fitted):
         return replace(saved, edits=dump_edits({}))

@@ -33,9 +33,7 @@ class Backbone:
         self._device, self._network = device, network.eval()
         self._channels_last = str(getattr(network, "output_fmt", "NCHW")).endswith("NHWC")
         config = network.pretrained_cfg
-        self._mean, self._spread = (
-            torch.tensor(config[key], device=device).view(1, -1, 1, 1) * 255 for key in ("mean", "std")
-        )
+        self._mean, self._spread = (torch.tensor(config[key], device=device) * 255 for key in ("mean", "std"))
         self._runtimes: dict[str, tuple[Any, torch.dtype]] = {}
         self._batch = _GPU_BATCH
         self._turn = threading.Lock()
@@ -71,8 +69,9 @@ class Backbone:
                 self._batch //= 2
 
     def _prepared(self, tiles: torch.Tensor) -> torch.Tensor:
-        x = tiles.to(self._device, non_blocking=True).permute(0, 3, 1, 2).float()
-        return x.sub_(self._mean).div_(self._spread)
+        rows, width = tiles.to(self._device, non_blocking=True).flatten(2).float(), tiles.shape[2]
+        rows.sub_(self._mean.repeat(width)).div_(self._spread.repeat(width))  # long rows are quicker
+        return rows.view(tiles.shape).permute(0, 3, 1, 2)
 
     @torch.inference_mode()
     def _forward(self, tiles: torch.Tensor, precision: str) -> np.ndarray:

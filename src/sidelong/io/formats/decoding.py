@@ -3,16 +3,30 @@
 import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import TypeVar
 
+import numpy as np
+
 from sidelong.errors import InputError, UnreadableError
 from sidelong.wording import clipped
 
 T = TypeVar("T")
+
+KEPT_BYTES, _LEAST_BYTES = 300_000_000, 100_000  # of decoded pictures; and what the smallest counts for
+
+
+@dataclass(eq=False)
+class _Store:
+    pixels: dict[Hashable, np.ndarray] = field(default_factory=dict)
+    room: int = KEPT_BYTES
+
+
+_stores: list[_Store] = []
 
 
 @contextmanager
@@ -42,6 +56,34 @@ def on_disk(path: Path) -> Path:
     return next(filter(os.path.lexists, chain([path], path.parents)), path)
 
 
+def _stamp(path: Path) -> tuple[int, int, int]:
+    status = on_disk(path).stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@contextmanager
+def keeping_pixels() -> Iterator[None]:
+    """Meanwhile the first pictures that are decoded stay in memory, since a job reads some many times."""
+    _stores.append(store := _Store())
+    try:
+        yield
+    finally:
+        _stores.remove(store)
+
+
+def decoded(path: Path, key: Hashable, decode: Callable[[], np.ndarray]) -> np.ndarray:
+    """The result must not be changed."""
+    for store in _stores[:1]:
+        if (pixels := store.pixels.get(key := (key, _stamp(path)))) is None:
+            pixels = decode()
+            whole = pixels.base if isinstance(pixels.base, np.ndarray) else pixels  # as of a slice's volume
+            if (size := max(whole.nbytes, _LEAST_BYTES)) <= store.room:
+                store.room -= size
+                store.pixels[key] = pixels
+        return pixels
+    return decode()
+
+
 def remembered(read: Callable[..., T], files: int = 6) -> Callable[..., T]:
     """Keep what `read(path, ...)` gave for the last few files, until they change.
 
@@ -53,8 +95,7 @@ def remembered(read: Callable[..., T], files: int = 6) -> Callable[..., T]:
         return Lock(), []
 
     def recall(path: Path, *arguments: Hashable) -> T:
-        status = on_disk(path).stat()
-        lock, kept = slot(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *arguments)
+        lock, kept = slot(path, *_stamp(path), *arguments)
         with lock:
             if not kept:
                 kept.append(read(path, *arguments))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelong.io.formats import files
-from sidelong.io.formats.decoding import reading, remembered
+from sidelong.io.formats.decoding import decoded, reading, remembered
 from sidelong.io.sample import Box
 
 # Part of every fingerprint. Raise it when all readers start to give other pixels for the same file;
@@ -52,7 +52,7 @@ class FileSample:
     def values(self) -> np.ndarray:
         """Pixels before the dataset's intensity scale, shaped (height, width, 1 or 3)."""
         with reading():
-            return self._decode()
+            return decoded(self.path, self, self._decode)
 
     def read(self) -> np.ndarray:
         return self.shown(self.values())

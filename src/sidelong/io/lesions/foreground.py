@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from sidelong.errors import UnreadableError
 from sidelong.io.formats.pixels import without_alpha
@@ -129,5 +130,5 @@ def _has_soft_edges(level: np.ndarray) -> bool:
     """Whether a black and white mask was once compressed or smoothed, as against one of many labels."""
     if level.dtype != np.uint8 or level.max() < 240:
         return False
-    counts = np.bincount(level[level > 0], minlength=256)
+    counts = np.array([0, *Image.fromarray(level).histogram()[1:]])
     return bool(np.count_nonzero(counts) > 16 and counts[224:].sum() > counts[96:160].sum())
