@@ -118,8 +118,10 @@ def overlap(data: Path):
         images = [Image.open(each.path).convert("RGB") for each in source(data)[:300]]
         known = signatures.signatures(thumbnail(np.asarray(each)) for each in images[::2])
         sets = [*(map(change, images[::2]) for change in changes.values()), images[1::2]]
-        pictures = (((thumbnail(np.asarray(each)), each.size) for each in own) for own in sets)
-        row(name, *(signatures.among(known, own).sum() for own in pictures))
+        pictures = (
+            zip(*((thumbnail(np.asarray(each)), each.size) for each in own), strict=True) for own in sets
+        )
+        row(name, *(signatures.among(known, *own).sum() for own in pictures))
 
 
 def _jpeg(image):

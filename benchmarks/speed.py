@@ -4,14 +4,16 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
-from itertools import pairwise
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
 import cyclopts
 import numpy as np
+import psutil
 from harness import BREAST, header, peak_gb, row, scratch, timed
 from PIL import Image
 from scipy import ndimage
@@ -138,30 +140,41 @@ def precisions(*sources: Path):
 
 
 @app.command
-def archive(*counts: int, workers: int = 2, side: int = 48, tiles: int = 9, tile_size: int = 16):
-    """Audit 10,000 and 100,000 small generated images on local workers, and time each stage."""
-    counts, stages, peaks = counts or (10_000, 100_000), [], []
-    with scratch() as folder:
-        rows = write_dataset(folder, max(counts), side)
-        for count in counts:
-            write_csv(folder / "m.csv", ("image", "label", "group"), [(a, *b) for a, _, *b in rows[:count]])
-            os.environ["SIDELONG_CACHE"], began = str(folder / f"cache{count}"), []
-            progress.listener.set(
-                lambda stage, done, _, began=began: done or began.append((stage, time.perf_counter()))
-            )
-            result = sidelong.audit(
-                folder / "m.csv", folder / "out", workers=workers, tiles=tiles, tile_size=tile_size
-            )
-            stages.append(Counter())
-            for (stage, moment), (_, end) in pairwise([*began, ("", time.perf_counter())]):
-                stages[-1][stage] += end - moment
-            peaks.append(f"{peak_gb():.2f}")
-            print(f"{count:,}: {result.summary}", flush=True)
-    header("Seconds", *(f"{count:,} images" for count in counts))
-    for stage in stages[-1]:
-        row(stage, *(f"{each[stage]:.0f}" for each in stages))
-    row("In all", *(f"{each.total():.0f}" for each in stages))
-    row("The client's peak memory, GB", *peaks)
+def archive(work: Path, count: int = 100_000, *, workers: int = 2, side: int = 48):
+    """Audit small generated images on local workers, with an empty cache. `work` keeps the images.
+
+    The client is alone while the workers, all told, use less than a quarter of a core.
+    """
+    if not (work / f"m{count}.csv").exists():
+        work.mkdir(parents=True, exist_ok=True)
+        rows = [(image, *rest) for image, _, *rest in write_dataset(work, count, side)]
+        write_csv(work / f"m{count}.csv", ("image", "label", "group"), rows)
+    stage, seconds, alone, peaks, ended = ["Starting"], Counter(), Counter(), {}, threading.Event()
+    progress.listener.set(lambda name, _, total: total == 0 or name == stage[-1] or stage.append(name))
+
+    def watch():
+        then, used = time.perf_counter(), 0
+        while not ended.wait(0.5):
+            with suppress(psutil.Error):
+                now, total = (
+                    time.perf_counter(),
+                    sum(sum(own.cpu_times()[:2]) for own in psutil.Process().children()),
+                )
+                seconds[stage[-1]] += now - then
+                alone[stage[-1]] += (now - then) * (total - used < (now - then) / 4)
+                then, used, peaks[stage[-1]] = now, total, peak_gb()
+
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    with scratch() as folder, patch.dict(os.environ, SIDELONG_CACHE=str(folder / "cache")):
+        flags = {"workers": workers, "tiles": 9, "tile_size": 16}
+        print(sidelong.audit(work / f"m{count}.csv", folder / "out", **flags).summary)
+        ended.set()
+        watcher.join()
+    header("Stage", "Seconds", "Of them the client's alone", "Its peak memory so far, GB")
+    for name in seconds:
+        row(name, f"{seconds[name]:.0f}", f"{alone[name]:.0f}", peaks[name])
+    own = f"{alone.total():.0f} ({alone.total() / seconds.total():.0%})"
+    row("In all", f"{seconds.total():.0f}", own, peak_gb())
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from sidelong.commands.audit.options import AuditOptions
 from sidelong.explain.causes import causes
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Request
-from sidelong.forecast import COVERAGE, Drift, measure, plain_scores, variety_of, whole_images
+from sidelong.forecast import COVERAGE, DRIFT, Drift, measure, plain_scores, variety_of, whole_images
 from sidelong.stats.study import Study
 from suite.catalogue import CATALOGUE
 
@@ -98,7 +98,7 @@ def directions(work: Path, model: Model) -> pd.DataFrame:
 
 
 def fitted(table: pd.DataFrame) -> Drift:
-    """The least squared error on a grid, and then the least spread that covers enough. Each task counts once."""
+    """The least squared error on a grid, then the least spread that covers enough. Each task counts once."""
     weights, outside = 1 / table.groupby("task")["task"].transform("size"), table["outside"].to_numpy()
 
     def error(drift: Drift) -> float:
@@ -115,9 +115,13 @@ def fitted(table: pd.DataFrame) -> Drift:
 
 @app.command
 def judge(work: Path, model: Model):
-    """Each task is forecast with a drift fitted to the linear model on the other tasks."""
-    table, tuning = directions(work, model), directions(work, "linear")
-    drifts = {task: fitted(tuning[tuning["task"] != task]) for task in set(table["task"])}
+    """Each task is forecast with a drift fitted to the linear model on the other tasks.
+
+    The unseen tasks take no part in any fit, and are forecast with the drift that the audit uses.
+    """
+    table, tuning = directions(work, model), directions(work, "linear").query("task not in @CATALOGUE.unseen")
+    drifts = {task: fitted(tuning[tuning["task"] != task]) for task in set(tuning["task"])}
+    drifts |= dict.fromkeys(CATALOGUE.unseen, DRIFT)
     made = [drifts[each.task](model, each.measured) for each in table.itertuples()]
     table[["forecast", "low", "high"]] = [(each.elsewhere, *each.elsewhere_interval) for each in made]
     header("Trained on", "Tested on", "Causes", "Internal", "PEst", "Forecast", "Outside")
@@ -126,22 +130,31 @@ def judge(work: Path, model: Model):
         told = f"{each.forecast:.2f} ({each.low:.2f} to {each.high:.2f})"
         row(*titles, each.causes, each.internal, each.PEst, told, each.outside)
 
+    unseen = table["task"].isin(CATALOGUE.unseen)
+    parts = {"Unseen tasks": table[unseen], "The others": table[~unseen], "All": table}
+    columns = [_figures(part, table) for part in parts.values()]
+    header("", *(f"{name} ({len(part)})" for name, part in parts.items()))
+    for name in columns[0]:
+        row(name, *(column[name] for column in columns))
+    print(f"\nFitted to all but the unseen tasks: {fitted(tuning)}")
+
+
+def _figures(part: pd.DataFrame, whole: pd.DataFrame) -> dict[str, object]:
+    others = [whole["outside"][whole["task"] != task].median() for task in part["task"]]
     rivals = {
-        "The forecast": table["forecast"],
-        "The internal AUC": table["internal"],
-        "PEst": table["PEst"],
-        "The best constant, chosen with hindsight": table["outside"].median(),
-        "The best constant of the other tasks": [
-            table["outside"][table["task"] != task].median() for task in table["task"]
-        ],
+        "the forecast": part["forecast"],
+        "the internal AUC": part["internal"],
+        "PEst": part["PEst"],
+        "the best constant, chosen with hindsight": part["outside"].median(),
+        "the best constant of the other tasks": others,
     }
-    header("Estimate", "Mean error")
-    for name, values in rivals.items():
-        row(name, f"{(table['outside'] - values).abs().mean():.3f}")
-    covered = table["outside"].between(table["low"], table["high"]).sum()
-    width = (table["high"] - table["low"]).mean()
-    print(f"\nThe interval holds {covered} of {len(table)}, and is {width:.3f} wide on average.")
-    print(f"Fitted to every task: {fitted(tuning)}")
+    errors = {
+        f"Mean error of {name}": f"{(part['outside'] - own).abs().mean():.3f}" for name, own in rivals.items()
+    }
+    return errors | {
+        "Intervals that hold the truth": part["outside"].between(part["low"], part["high"]).sum(),
+        "Their mean width": f"{(part['high'] - part['low']).mean():.3f}",
+    }
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from sidelong import forecast
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Job, Request
 from sidelong.features.network.weights import load_pretrained
-from sidelong.features.tiles import Tiling
+from sidelong.features.tiles import Tiling, to_image
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
 from sidelong.stats.study import Study
@@ -38,9 +38,8 @@ class Drawn:
 
     def pixels(self, side: int, shuffled: bool = False):
         rng = np.random.default_rng(0)
-        for name in self.table["image"]:
-            with Image.open(self.manifest.parent / name) as file:
-                image = np.asarray(file.convert("RGB").resize((side, side), reducing_gap=3))
+        for sample in load_dataset(self.manifest, ReadOptions()).samples:
+            image = np.asarray(to_image(sample.read()).convert("RGB").resize((side, side), reducing_gap=3))
             yield rng.permutation(image.reshape(-1, 3)).reshape(image.shape) if shuffled else image
 
 

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 import sidelong
 from sidelong.cache import Cache
+from sidelong.edits.marks import MarkEdit
 from sidelong.features import cluster as dask_cluster
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import Describer, Job, Request
@@ -132,6 +134,21 @@ def test_a_worker_that_cannot_see_the_images_is_named(
         getattr(sidelong, command)(
             *first, phantoms, tmp_path / "out", backbone=tiny_backbone, scheduler=cluster.scheduler_address
         )
+
+
+def test_workers_make_the_edits_of_clean_and_challenge(phantom_audit, phantoms, tmp_path, monkeypatch):
+    few, seen, located = pd.read_csv(phantoms)[["image"]][:6], set(), MarkEdit.located
+    monkeypatch.setattr(MarkEdit, "located", lambda *given: seen.add(worker_name()) or located(*given))
+
+    def written(out, **flags):
+        for command in (sidelong.clean, sidelong.challenge):
+            command(phantom_audit, few, out / command.__name__, root=phantoms.parent, **flags)
+        return {path.relative_to(out): path.read_bytes() for path in out.rglob("*.png")}
+
+    with in_process(1) as cluster:
+        remote = written(tmp_path / "remote", scheduler=cluster.scheduler_address)
+    assert seen == {0}
+    assert len(remote) > 12 and remote == written(tmp_path / "local")
 
 
 def where(_):

@@ -17,6 +17,7 @@ from sidelong.copies.likeness import blur, detail, is_plausible, turn
 from sidelong.features.thumbnails import SIDE
 
 Candidate = tuple[int, np.ndarray]  # an image's number, and a guess at the warp to it
+_Suspect = tuple[int, int, np.ndarray, np.ndarray]  # its number, the way to turn, its spots' places and codes
 
 _SKETCH, _WAVES = 32, 12  # a sketch's side, and the cosines along each axis that describe it
 _AT = (np.arange(_SKETCH) + 0.5) / _SKETCH
@@ -68,6 +69,32 @@ class Keys:
         return cls(sketches.astype(np.int8), spots)
 
 
+@dataclass(frozen=True)
+class Leads:
+    """The earlier images that one may be a copy of. Any worker can follow them, without the indexes."""
+
+    image: int
+    spots: dict[int, tuple[np.ndarray, np.ndarray]]  # its own
+    suspects: list[_Suspect]
+    by_sketch: list[Candidate]
+
+    def followed(self) -> tuple[int, list[Candidate], list[Candidate]]:
+        """The image, the suspects whose spots agree with its own on a warp, and those by its sketch."""
+        found = []
+        for number, way, their_places, their_codes in self.suspects:
+            places, codes = self.spots[way]
+            distance, partner = cv2.batchDistance(
+                codes, their_codes, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=1
+            )
+            if (alike := distance[:, 0] <= _ALIKE).sum() >= _AGREEING:
+                support, warp = _fitted(
+                    places[alike], their_places[partner[alike, 0].astype(int)].astype(np.float32)
+                )
+                if support >= _AGREEING and is_plausible(warp):
+                    found.append((support, number, warp @ _TURNS[way]))
+        return self.image, [each[1:] for each in sorted(found, key=lambda each: -each[0])], self.by_sketch
+
+
 class Catalogue:
     """The images so far. Their numbers are below `most`."""
 
@@ -89,9 +116,8 @@ class Catalogue:
         self._codes = np.zeros((most, _SPOTS, 32), np.uint8)
         self._indexed = int(np.clip(_ENTRIES / max(most, 1), *_INDEXED))
 
-    def add(self, image: int, keys: Keys) -> tuple[list[Candidate], list[Candidate]]:
-        """Add an image. Returns the earlier ones that it may be a copy of, by its spots and by its sketch."""
-        found = self._by_spots(keys), list(self._by_sketch(keys))
+    def add(self, image: int, keys: Keys) -> Leads:
+        found = Leads(image, keys.spots, self._by_spots(keys), list(self._by_sketch(keys)))
         self._vectors[image] = keys.sketches[0]
         self._sketches.add(image, keys.sketches[0], threads=1)
         places, codes = keys.spots[0]
@@ -113,26 +139,14 @@ class Catalogue:
             if distances[at] <= max(_STANDS_OUT * typical, _VERY_CLOSE):
                 yield int(numbers[at]), _TURNS[ways[at]]
 
-    def _by_spots(self, keys: Keys) -> list[Candidate]:
-        """One like spot names an image. Then all their spots are matched, and must agree on a warp."""
+    def _by_spots(self, keys: Keys) -> list[_Suspect]:
+        """One like spot names an image."""
         votes: Counter[tuple[int, int]] = Counter()
         for way, (_, codes) in keys.spots.items():
             _, rows, distances = _search(self._spots, codes[: self._indexed], 2)
             for row, distance in zip(rows.tolist(), distances.tolist(), strict=True):
                 votes[row // _SPOTS, way] += max(0, _ALIKE - int(distance))
-        found = []
-        for (number, way), _ in (+votes).most_common(_MOST):
-            places, codes = keys.spots[way]
-            distance, partner = cv2.batchDistance(
-                codes, self._codes[number], cv2.CV_32S, normType=cv2.NORM_HAMMING, K=1
-            )
-            if (alike := distance[:, 0] <= _ALIKE).sum() >= _AGREEING:
-                support, warp = _fitted(
-                    places[alike], self._places[number, partner[alike, 0].astype(int)].astype(np.float32)
-                )
-                if support >= _AGREEING and is_plausible(warp):
-                    found.append((support, number, warp @ _TURNS[way]))
-        return [each[1:] for each in sorted(found, key=lambda each: -each[0])]
+        return [(at, way, self._places[at], self._codes[at]) for (at, way), _ in (+votes).most_common(_MOST)]
 
 
 def _search(index: Index, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

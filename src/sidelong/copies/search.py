@@ -4,30 +4,30 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, islice, starmap
+from itertools import starmap
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import threadpool_limits
 
-from sidelong.copies.candidates import Candidate, Catalogue, Keys
+from sidelong.copies.candidates import Candidate, Catalogue, Keys, Leads
 from sidelong.copies.likeness import compare, survives
 from sidelong.features.thumbnails import is_blank
 from sidelong.progress import track
 
-Read = Callable[[int], np.ndarray]
+Read = Callable[[int], ArrayLike]
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Queues = dict[int, list[Candidate]]  # for each image, what it may be a copy of, the likeliest first
 
-_BATCH = 32  # calls in each task for a worker
 _RIVAL_RANKS = (12, 24)  # among an image's look-alikes: far enough down the list not to be further copies
 
 
 def find_copies(read: Read, count: int, spread: Spread = map) -> list[list[int]]:
     """Group the images that are exact or near copies of one another, however flipped, tilted or cropped.
 
-    `read(i)` returns the `thumbnail` of image i, for i below `count`; it is called a few times for each.
+    `read(i)` returns the `thumbnail` of image i, for i below `count`, or what becomes it as an array.
     `spread` is a `map` that keeps the order, such as that of a cluster's workers. It changes no result.
     Groups have two or more members, in rising order, and are ordered by their first. Blank images join none.
     """
@@ -35,8 +35,11 @@ def find_copies(read: Read, count: int, spread: Spread = map) -> list[list[int]]
     by_spots: Queues = {}
     by_sketch: Queues = {}
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
-        for image, keys in _calls(spread, _keys, _distinct(read, count, groups)):
-            by_spots[image], by_sketch[image] = catalogue.add(image, keys)
+        leads = starmap(catalogue.add, _distinct(read, count, spread, groups))
+        for image, *candidates in spread(Leads.followed, leads):
+            for queues, own in zip((by_spots, by_sketch), candidates, strict=True):
+                if own:
+                    queues[image] = own
         doubtful = _join_certain(read, spread, groups, (by_spots, by_sketch))
         for _ in range(2):  # a rival may turn out to be a further copy
             doubtful = _join_doubtful(read, spread, groups, catalogue, doubtful)
@@ -48,7 +51,7 @@ def _join_certain(read: Read, spread: Spread, groups: DisjointSet, sorts: Iterab
     doubtful: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
     for queues in sorts:
         for pairs in _rounds(queues, groups):
-            verdicts = _calls(spread, compare, ((read(a), read(b), guess) for a, b, guess in pairs))
+            verdicts = _calls(spread, _compared, ((read(a), read(b), guess) for a, b, guess in pairs))
             for (image, other, _), (certain, warp) in zip(pairs, verdicts, strict=True):
                 if certain:
                     groups.merge(image, other)
@@ -70,7 +73,7 @@ def _join_doubtful(
 
     rest: Queues = defaultdict(list)
     for pairs in _rounds(doubtful, groups):
-        verdicts = list(_calls(spread, survives, starmap(case, pairs)))  # all, before any group changes
+        verdicts = list(_calls(spread, _survives, starmap(case, pairs)))  # all, before any group changes
         for (image, other, warp), stands in zip(pairs, verdicts, strict=True):
             if stands:
                 groups.merge(image, other)
@@ -79,20 +82,31 @@ def _join_doubtful(
     return rest
 
 
-def _distinct(read: Read, count: int, groups: DisjointSet) -> Iterator[tuple[int, np.ndarray]]:
-    """Merge identical thumbnails, and give the first of each with its number."""
+def _distinct(read: Read, count: int, spread: Spread, groups: DisjointSet) -> Iterator[tuple[int, Keys]]:
+    """Merge identical thumbnails, and give the number and the keys of the first of each."""
     first: dict[bytes, int] = {}
-    for image in track(range(count), "Looking for copies", count):
-        if not is_blank(picture := read(image)):
-            groups.merge(
-                original := first.setdefault(hashlib.sha256(picture.tobytes()).digest(), image), image
-            )
+    keyed = spread(_keyed, map(read, range(count)))
+    for image, found in enumerate(track(keyed, "Looking for copies", count)):
+        if found:
+            digest, keys = found
+            groups.merge(original := first.setdefault(digest, image), image)
             if original == image:
-                yield image, picture
+                yield image, keys
 
 
-def _keys(image: int, picture: np.ndarray) -> tuple[int, Keys]:
-    return image, Keys.of(picture)
+def _keyed(thumbnail: ArrayLike) -> tuple[bytes, Keys] | None:
+    picture = np.asarray(thumbnail)
+    return None if is_blank(picture) else (hashlib.sha256(picture.tobytes()).digest(), Keys.of(picture))
+
+
+def _compared(one: ArrayLike, other: ArrayLike, guess: np.ndarray) -> tuple[bool, np.ndarray | None]:
+    return compare(np.asarray(one), np.asarray(other), guess)
+
+
+def _survives(one: ArrayLike, other: ArrayLike, warp: np.ndarray, rivals: list[tuple]) -> bool:
+    return survives(
+        np.asarray(one), np.asarray(other), warp, [(np.asarray(each), own) for each, own in rivals]
+    )
 
 
 def _rounds(queues: Queues, groups: DisjointSet) -> Iterator[list[tuple[int, int, np.ndarray]]]:
@@ -120,12 +134,10 @@ def _rivals(
             yield from ((each, own_warp) for each in {near[: rank + 1][-1] for rank in _RIVAL_RANKS})
 
 
-def _calls(spread: Spread, function: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
+def _calls(spread: Spread, function: Callable[..., Any], arguments: Iterable[tuple]) -> Iterable[Any]:
     """The function's result for each tuple of arguments, in order."""
-    rest = iter(arguments)
-    batches = iter(lambda: list(islice(rest, _BATCH)), [])
-    return chain.from_iterable(spread(partial(_batch, function), batches))
+    return spread(partial(_call, function), arguments)
 
 
-def _batch(function: Callable[..., Any], batch: list[tuple]) -> list[Any]:
-    return [function(*arguments) for arguments in batch]
+def _call(function: Callable[..., Any], arguments: tuple) -> Any:
+    return function(*arguments)

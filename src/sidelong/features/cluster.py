@@ -202,11 +202,13 @@ def _dumps(value: object) -> bytes:
 
 
 def _files_in(item: object) -> Iterator[Path]:
-    """The images and masks that a task is given."""
+    """The images, masks and output folders that a task is given."""
     if isinstance(item, Job):
         yield from (item.sample.path, *mask_files(item.lesion))
     elif isinstance(item, FileSample):
         yield item.path
+    elif isinstance(item, Path):
+        yield item
     elif isinstance(item, list | tuple):
         for each in item:
             yield from _files_in(each)
@@ -220,7 +222,7 @@ def _offer(asked: Request) -> tuple[Describer, list[str]]:
 def _objection(terms: _Terms, paths: list[str]) -> str:
     """Why this worker cannot do a task. Left to try, it would skip an image that it cannot see as missing."""
     if unseen := next((path for path in paths if not os.access(path, os.R_OK)), None):
-        return f"It cannot see the image {unseen}. Mount the images at the same path on every worker."
+        return f"It cannot see {unseen}. Mount the images and --out at the same paths on every worker."
     return _objection_to(terms)
 
 

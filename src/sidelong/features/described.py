@@ -1,10 +1,9 @@
 """A set of images whose features are in the cache."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,11 +12,15 @@ from sidelong.errors import InputError
 from sidelong.features.describer import Describer, Job, Seen, survey
 from sidelong.features.marks import Marks
 from sidelong.features.measures import Measures, marks_in
-from sidelong.features.workers import Workers, threads
+from sidelong.features.workers import Opener, threads
 from sidelong.io.sample import Sample
 from sidelong.progress import track
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _THUMBNAIL_BYTES = 18_000
+_QUICK_ITEMS = 48  # in a task
 _HELD_BYTES, _MOST_HELD = 400_000_000, 10_000  # a small dataset's features are read only once
 
 
@@ -27,7 +30,7 @@ class Extractor:
 
     describer: Describer
     cache: Cache
-    workers: Callable[[], AbstractContextManager[Workers]] = threads
+    workers: Opener = threads
     is_cluster: bool = False
     held: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # features, by their keys
     shared: dict[str, Any] = field(default_factory=dict, compare=False)  # from one comparison to the next
@@ -51,6 +54,16 @@ class Extractor:
         seen = {index: result for index, result in results if isinstance(result, Seen)}
         reasons = {index: result for index, result in results if isinstance(result, str)}
         return Described(self, [jobs[index] for index in seen], list(seen.values())), reasons
+
+    def spread(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """A `map` on the workers, for work of a few milliseconds an item."""
+        with self.workers() as workers:
+            yield from workers.each(function, items, _QUICK_ITEMS)
+
+    def once(self, function: Callable[[T], R], item: T) -> R:
+        """On a worker, for work that needs torch, which a cluster's client does without."""
+        with self.workers() as workers:
+            return next(workers.map(function, [item]))
 
     def again(self, jobs: Sequence[Job], stage: str) -> "Described":
         """Further work on images that have been read before."""
@@ -106,12 +119,15 @@ class Described:
         """To be sent to a worker."""
         return replace(self, extractor=Extractor(self.extractor.describer, self.extractor.cache))
 
+    def unread_thumbnail(self, image: int) -> "_Thumbnail":
+        return _Thumbnail(self.take(np.array([image])).detached())
+
     def thumbnail(self, image: int) -> np.ndarray:
         return self._entry(image, self.seen[image].key)["thumbnail"]
 
     def measures(self) -> Measures:
         """Only under a recipe that has them."""
-        return Measures.of([seen.measured or {} for seen in self.seen])
+        return Measures.unpacked([seen.measured for seen in self.seen])
 
     def marks(self, image: int) -> Marks:
         return marks_in(self._entry(image, self.extractor.describer.measures_key(self.seen[image].content)))
@@ -125,6 +141,16 @@ class Described:
                     f"{self.sample(image).name} changed or vanished during the audit. Run it again."
                 )
         return entry
+
+
+@dataclass(frozen=True)
+class _Thumbnail:
+    """It is read by whoever makes an array of it, so that a worker fetches its own."""
+
+    of: Described
+
+    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
+        return self.of.thumbnail(0)
 
 
 def _shuffled(jobs: Sequence[Job]) -> list[int]:

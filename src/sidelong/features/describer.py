@@ -23,7 +23,7 @@ from sidelong.cache import Cache
 from sidelong.errors import InputError, UnreadableError
 from sidelong.features import recipes, regions, strips, tiles
 from sidelong.features.marks import DETECTORS
-from sidelong.features.measures import code_digest
+from sidelong.features.measures import code_digest, packed
 from sidelong.features.network.weights import weights_stamp
 from sidelong.features.previews import Previews
 from sidelong.features.workers import ready_torch
@@ -135,7 +135,7 @@ class Describer:
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Job:
     sample: Sample
     lesion: Lesion | None = None
@@ -143,7 +143,7 @@ class Job:
     strips: np.ndarray | None = None  # from `strips.find`, to describe in place of the tiles
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Seen:
     """What stays in memory of an image. Its features and thumbnail are in the cache under `key`."""
 
@@ -151,7 +151,7 @@ class Seen:
     shape: tuple[int, int]
     tissue: np.ndarray
     lesion: np.ndarray
-    measured: dict[str, np.ndarray] | None = None  # its measures, without the marks' cells
+    measured: bytes = b""  # its measures, packed
     content: str = ""  # its sample's fingerprint
 
 
@@ -216,14 +216,14 @@ def _distinct(boxes: np.ndarray, paint: np.ndarray | None, height: int, width: i
 
 def _measured(
     read: Callable[[], np.ndarray], job: Job, content: str, describer: Describer, cache: Cache
-) -> dict[str, np.ndarray] | None:
+) -> bytes:
     measure = recipes.recipe(describer.recipe).measure
     if measure is None or not describer.measuring or job.strips is not None:
-        return None
+        return b""
     key = describer.measures_key(content)
     if (entry := cache.get(key)) is None:
         cache.put(key, entry := measure(read()))
-    return {name: array.copy() for name, array in entry.items() if name != "cells"}
+    return packed(entry)
 
 
 def _tile(pixels: np.ndarray, job: Job, describer: Describer) -> _Tiled:

@@ -49,8 +49,17 @@ class Measures:
 
     @classmethod
     def of(cls, entries: Sequence[dict[str, np.ndarray]]) -> "Measures":
-        shapes = {"values": (len(names()),), "boxes": (len(_boxed()), 4), "shape": (2,)}
-        return cls(*(np.reshape([each[key] for each in entries], (-1, *own)) for key, own in shapes.items()))
+        return cls.unpacked(list(map(packed, entries)))
+
+    @classmethod
+    def unpacked(cls, rows: Sequence[bytes]) -> "Measures":
+        """From what `packed` gave for each image."""
+        widths = np.cumsum([len(names()), 4 * len(_boxed()), 2])
+        table = np.frombuffer(b"".join(rows), np.float32).reshape(len(rows), widths[-1])
+        values, boxes, shapes = np.split(table, widths[:-1], axis=1)
+        return cls(
+            values.copy(), boxes.astype(np.int32).reshape(len(rows), len(_boxed()), 4), shapes.astype(int)
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {_SAVED + name: self[name] for name in names()}
@@ -101,6 +110,13 @@ def measure(pixels: np.ndarray, recipe: int | None = max(DETECTORS)) -> dict[str
         "shape": np.array(marks.shape),
         "cells": marks.cells if marks.cells.any() else np.zeros((1, 1), np.uint8),
     }
+
+
+def packed(entry: dict[str, np.ndarray]) -> bytes:
+    """Without the marks' cells, and small enough to keep for every image."""
+    return np.concatenate(
+        [entry[key].ravel() for key in ("values", "boxes", "shape")], dtype=np.float32
+    ).tobytes()
 
 
 def marks_in(entry: dict[str, np.ndarray]) -> Marks:

@@ -86,7 +86,7 @@ class Segmenter(nn.Module):
 
 
 def _through(layers: nn.Module, x: torch.Tensor) -> torch.Tensor:
-    """No module is called: while one thread quantises the backbone, torch traces such calls in all threads."""
+    """No module is called: while a thread quantises the backbone, torch traces such calls in all threads."""
     for layer in layers.modules():
         x = x if isinstance(layer, nn.Sequential) else layer.forward(x)
     return x

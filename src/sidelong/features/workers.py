@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -50,6 +50,9 @@ class Workers:
         rest, size = iter(items), max(least, self.least_batch)
         batches = iter(lambda: list(islice(rest, size)), [])
         return chain.from_iterable(self.map(partial(_all, function), batches))
+
+
+Opener = Callable[[], AbstractContextManager[Workers]]
 
 
 def _all(function: Callable[[T], R], items: list[T]) -> list[R]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def _are_large(kept: list[np.ndarray], tiling: Tiling, shape: tuple[int, int]) -
 def _finer(extractor: Extractor) -> Extractor:
     own = extractor.describer
     asked = Request(own.backbone, own.tiling.halved(), own.device, own.precision, own.recipe)
-    return replace(extractor, describer=Describer.recall(extractor.cache, asked))
+    return replace(extractor, describer=extractor.once(partial(Describer.recall, extractor.cache), asked))
 
 
 def _shape(sample: Sample, cache: Cache) -> tuple[int, int]:

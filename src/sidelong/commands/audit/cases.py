@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -81,13 +82,9 @@ def survey_dataset(
 
 
 def _copies(images: Described) -> list[list[int]]:
-    def search() -> list[list[int]]:
-        with images.extractor.workers() as workers:
-            return copies.find_copies(images.thumbnail, len(images), workers.map)
-
-    return images.extractor.cache.recalled(
-        list[list[int]], ("copies", [seen.content for seen in images.seen]), search
-    )
+    about, extractor = ("copies", [seen.content for seen in images.seen]), images.extractor
+    search = partial(copies.find_copies, images.unread_thumbnail, len(images), extractor.spread)
+    return extractor.cache.recalled(list[list[int]], about, search)
 
 
 def prepare(

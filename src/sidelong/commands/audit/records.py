@@ -203,7 +203,9 @@ def saved_audit(each: Examined) -> saved.SavedAudit:
         fitted[saved.SIGNATURES] = case.images.extractor.cache.recalled(
             np.ndarray,
             ("signatures", [seen.content for seen in case.images.seen]),
-            lambda: signatures(map(case.images.thumbnail, range(len(case)))),
+            lambda: signatures(
+                map(case.images.unread_thumbnail, range(len(case))), case.images.extractor.spread
+            ),
         )
         rows = np.random.default_rng(0).permutation(np.unique(case.study.units, return_index=True)[1])
         fitted |= case.images.measures().take(rows[:_REFERENCE]).arrays()
@@ -229,7 +231,16 @@ def saved_audit(each: Examined) -> saved.SavedAudit:
         fitted=fitted,
         most_auc=each.options.most_auc,
     )
-    return with_edits(audit, case.images, pixels=not each.options.no_images)
+    return with_edits(
+        audit, case.images.take(_examples(each.cues, len(case))), pixels=not each.options.no_images
+    )
+
+
+def _examples(cues: list[Cue], count: int) -> np.ndarray:
+    """The images that edits are learned from: some by lot, and some more with each cue and without it."""
+    order = np.random.default_rng(0).permutation(count)
+    own = (order[cue.flags[order] == has][: _REFERENCE // 10] for cue in cues for has in (False, True))
+    return np.unique(np.concatenate([order[:_REFERENCE], *own]))
 
 
 def _subgroups(each: Examined) -> list[Subgroup] | None:

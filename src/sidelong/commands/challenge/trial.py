@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,8 @@ from sidelong.exhibits.versions import side_by_side
 from sidelong.features.described import Described
 from sidelong.features.describer import Job, painted
 from sidelong.features.held import digest
-from sidelong.features.workers import threads
 from sidelong.hiding.matching import hidden_regions
+from sidelong.io.sample import Sample
 from sidelong.outputs import staged_folder
 from sidelong.progress import track
 from sidelong.report.images import challenge_page
@@ -42,6 +43,7 @@ from sidelong.stats.study import FEWEST_PATIENTS, Study
 from sidelong.wording import count
 
 _PAIRS, _PAIRS_IN_ALL, _HIDDEN = 4, 24, 4  # that the report shows
+_WAITING = 32  # images, at most, whose versions are in memory until the model has scored them
 _FAITHFUL = 0.5  # of a property's edits in one direction, for the detector to bear out
 
 
@@ -152,42 +154,26 @@ class Trial:
             hidden = dict(zip(rows.tolist(), regions, strict=True))
         return cls(saved, cues, images, study, labels, hidden, seed)
 
-    def flipped(self, image: int, cue: Cue, pixels: np.ndarray) -> Flipped | None:
-        rng = chance(pixels, self.seed, *cue.id.encode())
-        return cue.edit.flipped(pixels, bool(cue.scores[image] > cue.threshold), rng) if cue.edit else None
-
     def scored_by(self, scorer: Scorer) -> list[Versions]:
-        found, images = [], range(len(self.images))
-        with threads() as workers:
-            made = track(workers.map(self._versions, images), "Editing and scoring the images", len(images))
-            for image, (pictures, versions) in enumerate(made):
+        found, images, extractor = [], range(len(self.images)), self.images.extractor
+        cues = [replace(cue, scores=cue.scores[:0], boxes=cue.boxes[:0], also=()) for cue in self.cues]
+        work = partial(
+            _versions, [CueDetector(self.saved, extractor.describer, cue) for cue in cues], self.seed
+        )
+        tasks = (
+            (self.images.sample(at), self.hidden.get(at), [_sighting(cue, at) for cue in self.cues])
+            for at in images
+        )
+        with extractor.workers() as workers:
+            made = replace(workers, ahead=min(workers.ahead, _WAITING)).map(work, tasks)
+            for image, (pictures, versions) in enumerate(
+                track(made, "Editing and scoring the images", len(images))
+            ):
                 for key, pixels in pictures.items():
                     scorer.add(key, pixels, display_name(self.images.sample(image)))
                 found.append(versions)
         scorer.finish()
         return found
-
-    def _versions(self, image: int) -> tuple[dict[str, np.ndarray], Versions]:
-        pictures: dict[str, np.ndarray] = {}
-
-        def key(pixels: np.ndarray) -> str:
-            pictures[found := f"p{digest(pixels)[:20]}"] = pixels
-            return found
-
-        pixels = self.images.sample(image).read()
-        versions = Versions(key(pixels), pixels.dtype != np.uint8)
-        if image in self.hidden:
-            versions.hidden = key(painted(pixels, self.hidden[image]))
-        for cue in self.cues:
-            if cue.edit and (flipped := self.flipped(image, cue, pixels)):
-                before = Sighting(cue.scores[image], cue.scores[image] > cue.threshold, cue.boxes[image])
-                after = CueDetector(self.saved, self.images.extractor.describer, cue)(flipped.edited.pixels)
-                versions.pairs[cue.id] = (
-                    bool(cue.edit.bears_out(before, after)),
-                    key(flipped.edited.pixels),
-                    key(flipped.sham),
-                )
-        return pictures, versions
 
     def pairs(self, cue: Cue, versions: list[Versions], scores: dict[str, float]) -> Scored:
         """An edit of a mark works or fails image by image. One of a property is the same in all, though its
@@ -198,6 +184,36 @@ class Trial:
         counted = seen if cue.edit and isinstance(cue.edit.edit, MarkEdit) else works[had.astype(int)]
         values = [[scores[key] for key in (each.original, *each.pairs[cue.id][1:])] for each in rows.values()]
         return Scored(np.array(list(rows), int), had, seen, counted, *np.reshape(values, (-1, 3)).T)
+
+
+def _sighting(cue: Cue, image: int) -> Sighting:
+    return Sighting(cue.scores[image], bool(cue.scores[image] > cue.threshold), cue.boxes[image])
+
+
+def _flipped(cue: Cue, pixels: np.ndarray, has: bool, seed: int) -> Flipped | None:
+    return cue.edit.flipped(pixels, has, chance(pixels, seed, *cue.id.encode())) if cue.edit else None
+
+
+def _versions(
+    detectors: list[CueDetector], seed: int, task: tuple[Sample, np.ndarray | None, list[Sighting]]
+) -> tuple[dict[str, np.ndarray], Versions]:
+    """The task is an image, the region to paint over if any, and what each detector saw in it."""
+    pictures: dict[str, np.ndarray] = {}
+
+    def key(pixels: np.ndarray) -> str:
+        pictures[found := f"p{digest(pixels)[:20]}"] = pixels
+        return found
+
+    sample, hidden, sightings = task
+    pixels = sample.read()
+    versions = Versions(key(pixels), pixels.dtype != np.uint8)
+    if hidden is not None:
+        versions.hidden = key(painted(pixels, hidden))
+    for detector, before in zip(detectors, sightings, strict=True):
+        if (cue := detector.cue).edit and (flipped := _flipped(cue, pixels, before.flag, seed)):
+            borne_out = cue.edit.bears_out(before, detector(flipped.edited.pixels))
+            versions.pairs[cue.id] = bool(borne_out), key(flipped.edited.pixels), key(flipped.sham)
+    return pictures, versions
 
 
 def _judged(
@@ -257,7 +273,7 @@ def _largest(trial: Trial, cue: Cue, own: Scored, most: int) -> list[SideBySide]
     shown, order = [], np.argsort(-np.abs(own.edited - own.original), kind="stable")
     for pair in order[own.counted[order]][:most]:
         sample = trial.images.sample(image := own.images[pair])
-        if flipped := trial.flipped(image, cue, pixels := sample.read()):
+        if flipped := _flipped(cue, pixels := sample.read(), _sighting(cue, image).flag, trial.seed):
             title = "Cue removed" if own.had[pair] else "Cue added"
             versions = {
                 f"As it is: {own.original[pair]:.3g}": pixels,

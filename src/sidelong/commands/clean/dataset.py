@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,8 @@ from sidelong.edits import Harm, Treatment
 from sidelong.edits.canvas import Done
 from sidelong.errors import UnreadableError
 from sidelong.exhibits.album import display_name
-from sidelong.features.workers import threads
+from sidelong.features.describer import Job
+from sidelong.features.workers import Opener, threads
 from sidelong.io.dataset import FILE_FACTS, Dataset, Manifest, Skipped
 from sidelong.io.formats.detect import stem
 from sidelong.io.sample import Sample
@@ -61,27 +64,14 @@ class Copy:
         write_csv(path, list(rows[0]), (list(row.values()) for row in rows))
 
 
-def write_copy(dataset: Dataset, treatment: Treatment, folder: Path, seed: int = 0) -> Copy:
+def write_copy(
+    dataset: Dataset, treatment: Treatment, folder: Path, seed: int = 0, workers: Opener = threads
+) -> Copy:
     """Write images/, masks/, manifest.csv and edits.csv. The manifest keeps every row and column."""
     stems = names([(sample.name, _part_of(sample)) for sample in dataset.samples])
-
-    def copied(at: int) -> Copied | str:
-        sample, lesion = dataset.samples[at], dataset.lesions[at]
-        try:
-            pixels = sample.read()
-            mask = lesion.raster(*pixels.shape[:2]) if lesion else None
-            canvas = treatment.levelled(pixels, seed, mask)
-            masks = write_masks(folder / "masks" / stems[at], sample, lesion, canvas) if lesion else []
-            paths = write_image(folder / "images" / stems[at], sample, canvas), *masks
-        except UnreadableError as error:
-            return str(error)
-        image, *others = (path.relative_to(folder).as_posix() for path in paths)
-        touched = float(canvas.lost[mask].mean()) if mask is not None and mask.any() else None
-        moved = MovedLesion(lesion, canvas.lost.shape, canvas.box) if lesion else None
-        return Copied(image, tuple(others), canvas.log, canvas.harm(), touched, canvas.moved, moved)
-
-    with threads() as workers:
-        done = list(track(workers.map(copied, range(len(stems))), "Writing the copy", len(stems)))
+    tasks = zip(map(Job, dataset.samples, dataset.lesions), repeat(folder.absolute()), stems)
+    with workers() as own:
+        done = list(track(own.each(partial(_copied, treatment, seed), tasks), "Writing the copy", len(stems)))
     images = {at: each for at, each in enumerate(done) if isinstance(each, Copied)}
     skipped = left_out(
         dataset, {at: each for at, each in enumerate(done) if isinstance(each, str)}, len(done)
@@ -111,6 +101,23 @@ def write_copy(dataset: Dataset, treatment: Treatment, folder: Path, seed: int =
     )
     write_csv(folder / EDITS, columns, log)
     return Copy(images, skipped, lines)
+
+
+def _copied(treatment: Treatment, seed: int, task: tuple[Job, Path, str]) -> Copied | str:
+    job, folder, name = task
+    sample, lesion = job.sample, job.lesion
+    try:
+        pixels = sample.read()
+        mask = lesion.raster(*pixels.shape[:2]) if lesion else None
+        canvas = treatment.levelled(pixels, seed, mask)
+        masks = write_masks(folder / "masks" / name, sample, lesion, canvas) if lesion else []
+        paths = write_image(folder / "images" / name, sample, canvas), *masks
+    except UnreadableError as error:
+        return str(error)
+    image, *others = (path.relative_to(folder).as_posix() for path in paths)
+    touched = float(canvas.lost[mask].mean()) if mask is not None and mask.any() else None
+    moved = MovedLesion(lesion, canvas.lost.shape, canvas.box) if lesion else None
+    return Copied(image, tuple(others), canvas.log, canvas.harm(), touched, canvas.moved, moved)
 
 
 def names(files: Sequence[tuple[str, str]]) -> list[str]:

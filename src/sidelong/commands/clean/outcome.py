@@ -58,7 +58,7 @@ def run(audit: Location | AuditResult, source: Any, out: Path, options: CleanOpt
     with opening.extractor_for(saved, options) as extractor:
         plan = planned(opened, asked, extractor, dataset.samples, force=options.force)
         with staged_folder(out, "clean") as scratch:
-            copy = write_copy(dataset, plan.treatment, scratch, options.seed)
+            copy = write_copy(dataset, plan.treatment, scratch, options.seed, extractor.workers)
             rows, copied = np.array(list(copy.images)), list(copy.images.values())
             study, labels = everyone.take(rows), [dataset.labels[row] for row in rows]
 

@@ -186,7 +186,9 @@ def external_exam(data: Labelled, other: Labelled, rows: np.ndarray) -> tuple[Ex
     """Without the patients whose pictures are among the `rows` that are trained on."""
     own = other.study.sample(_TRIED, np.random.default_rng(0))
     both = [*((other.images, at) for at in own), *((data.images, at) for at in rows)]
-    sets = copies.find_copies(lambda at: both[at][0].thumbnail(both[at][1]), len(both))
+    sets = copies.find_copies(
+        lambda at: both[at][0].unread_thumbnail(both[at][1]), len(both), data.images.extractor.spread
+    )
     seen = [own[at] for alike in sets if max(alike) >= len(own) for at in alike if at < len(own)]
     kept = own[~np.isin(other.study.units[own], other.study.units[seen])]
     study = other.study.take(kept)

@@ -220,7 +220,7 @@ def _write_data(
     edits = (editing or Editing({})).stored(pixels=False)
     saved_audits.save(scratch, replace(saved, classes=classes, edits=edits))
     if editing or not data.is_by_file:
-        return write_copy(kept, editing or Editing({}), scratch, seed).skipped
+        return write_copy(kept, editing or Editing({}), scratch, seed, data.images.extractor.workers).skipped
     manifests.of_dataset(kept).write(scratch / MANIFEST, out)
     return kept.skipped
 
@@ -267,7 +267,7 @@ def _treat_alike(
         detectors = {cue.id: CueDetector(saved, extractor.describer, cue) for cue in cues_of(saved)}
         learned = load_edits(saved.edits, detectors.__getitem__)
         editing = Editing({cue: each.edit for cue, each in learned.items()}, name=earlier.treatment)
-        copy = write_copy(dataset, editing, scratch, earlier.provenance.seed or 0)
+        copy = write_copy(dataset, editing, scratch, earlier.provenance.seed or 0, extractor.workers)
         saved_audits.save(scratch, saved)
         found = records.Fixed(
             recommended=earlier.treatment,

@@ -98,8 +98,8 @@ def trial(
         own = usable(counting.weights(rows), study.y)
         if own is not None and effective(own) <= (1 - _NOTICEABLE) * len(own):
             whole[counting] = own
-    gauged, steps = study.sample(_GAUGED, rng), [[], *([each] for each in editings)]
-    every_look = looks(images, steps, seed, "Trying the edits", set(gauged.tolist()))
+    gauged, alone = study.sample(_GAUGED, rng), [[], *([each] for each in editings)]
+    every_look = looks(images, alone, seed, "Trying the edits", set(gauged.tolist()))
     seen = [
         (editing, look)
         for editing, look in zip((None, *editings), every_look, strict=True)

@@ -5,6 +5,7 @@ This is the one place where edits meet cues.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -65,34 +66,36 @@ class Plan:
 
 def with_edits(saved: SavedAudit, images: Described, pixels: bool = True) -> SavedAudit:
     """The audit with an edit for each cue that has one. Without `pixels`, it keeps none of a patient's."""
+    if not (saved.cues and saved.fitted):
+        return replace(saved, edits=dump_edits({}))
+    bare, extractor = replace(saved, edits=b""), images.extractor
 
     def learned() -> bytes:
         announce("Learning to edit the cues")
-        with quiet():
-            found = cues_without_masks(saved, images)
-        subjects = [
-            Subject(
-                cue.id,
-                _measures(cue),
-                cue.name.local,
-                CueDetector(bare, describer, cue),
-                cue.scores,
-                cue.flags,
-                cue.boxes,
-                searched=not isinstance(cue.detector, Measured),
-            )
-            for cue in found
-            if cue.name.cause != "population"
-        ]
-        with threads() as by_image, threads() as by_cue:
-            samples = [job.sample for job in images.jobs]
-            return dump_edits(learn_edits(subjects, samples, by_image.map, by_cue.map), pixels)
+        return extractor.once(partial(_learned, bare, pixels), images.detached())
 
-    if not (saved.cues and saved.fitted):
-        return replace(saved, edits=dump_edits({}))
-    bare, describer = replace(saved, edits=b""), images.extractor.describer
     about = ("edits", bare, pixels, [seen.content for seen in images.seen])
-    return replace(saved, edits=images.extractor.cache.recalled(bytes, about, learned))
+    return replace(saved, edits=extractor.cache.recalled(bytes, about, learned))
+
+
+def _learned(saved: SavedAudit, pixels: bool, images: Described) -> bytes:
+    subjects = [
+        Subject(
+            cue.id,
+            _measures(cue),
+            cue.name.local,
+            CueDetector(saved, images.extractor.describer, cue),
+            cue.scores,
+            cue.flags,
+            cue.boxes,
+            searched=not isinstance(cue.detector, Measured),
+        )
+        for cue in cues_without_masks(saved, images)
+        if cue.name.cause != "population"
+    ]
+    with threads() as by_image, threads() as by_cue:
+        samples = [job.sample for job in images.jobs]
+        return dump_edits(learn_edits(subjects, samples, by_image.map, by_cue.map), pixels)
 
 
 def cues_with_edits(

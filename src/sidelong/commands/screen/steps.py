@@ -41,9 +41,9 @@ def run(audit: Location | AuditResult, source: Any, out: Path | None, options: S
         cues = [cue.on(scene) for cue in cues_of(saved)]
         study = Study(sides[rows], copies.units(dataset.groups, [])[rows])
         unlike, causes = differences(saved, scene, study)
+        known = _known(saved, hidden.images)
     notes = [*dataset.notes, *_cautions(dataset, sides, saved, hidden.images)]
     found = replace(compare(saved, study, scores, cues, unlike, skipped, notes), causes=causes)
-    known = _known(saved, hidden.images)
     words = [
         "screen",
         argument(audit, "AUDIT"),
@@ -91,8 +91,8 @@ def _usable(
 def _known(saved: SavedAudit, images: Described) -> np.ndarray | None:
     if SIGNATURES not in saved.fitted:
         return None
-    pictures = ((images.thumbnail(image), seen.shape) for image, seen in enumerate(images.seen))
-    return signatures.among(saved.fitted[SIGNATURES], pictures)
+    pictures, shapes = map(images.unread_thumbnail, range(len(images))), [seen.shape for seen in images.seen]
+    return signatures.among(saved.fitted[SIGNATURES], pictures, shapes, images.extractor.spread)
 
 
 def _overlap(known: np.ndarray | None) -> str:
