@@ -54,14 +54,6 @@ def test_training_moves_the_first_layer_too(trainer):
     assert not np.array_equal(before[first], after[first])
 
 
-def test_images_of_no_weight_teach_nothing(trainer):
-    y, weights = trainer.study.y.copy(), np.ones(120)
-    y[:54], weights[:54] = 1 - y[:54], 0
-    network = replace(trainer, study=replace(trainer.study, y=y), weights=weights).on(ROWS, "").network
-    new = np.arange(90, 120)
-    assert np.mean((find_keys(network, trainer.tiles, new, trainer.rule).scores > 0.5) == y[new]) >= 0.9
-
-
 @pytest.mark.parametrize("published", [False, True])
 def test_an_interrupted_run_resumes_to_the_same_weights(trainer, published, tmp_path, monkeypatch):
     trainer = replace(trainer, schedule=Schedule(published, epochs=3))

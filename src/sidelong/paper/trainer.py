@@ -42,7 +42,6 @@ class Trainer:
     study: Study
     cache: Cache
     seed: int
-    weights: np.ndarray | None = None  # of each image in the loss
 
     def on(self, rows: np.ndarray, stage: str) -> Trained:
         """Train on these images, keeping some of their patients aside for early stopping."""
@@ -158,9 +157,9 @@ class _Run:
 def _loss_weights(trainer: Trainer, rows: np.ndarray) -> np.ndarray:
     """A weight for every image, which averages 1 over `rows`."""
     y = trainer.study.y
-    weights = np.ones(len(y)) if trainer.weights is None else trainer.weights
+    weights = np.ones(len(y))
     if not trainer.schedule.published:
-        weights = weights / np.maximum(np.bincount(y[rows], weights[rows], minlength=2), 1e-9)[y]
+        weights = weights / np.maximum(np.bincount(y[rows], minlength=2), 1e-9)[y]
     return weights / weights[rows].mean()
 
 

@@ -14,7 +14,7 @@ FORMAT = 1
 MANIFEST, WEIGHT, LAST_LAYER = "manifest.csv", "sample_weight", "last_layer"
 
 # balanced: held-out patients, weighted so that the causes do not go with the label.
-# edited: held-out patients, into whose images the causes were put at random.
+# edited: held-out patients, whose images are shown with the causes and without.
 Exam = Literal["balanced", "edited", "external"]
 
 
