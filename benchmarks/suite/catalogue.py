@@ -45,7 +45,7 @@ class Dataset(msgspec.Struct, forbid_unknown_fields=True):
 class Catalogue(msgspec.Struct, forbid_unknown_fields=True):
     datasets: dict[str, Dataset]
     pairs: dict[str, list[str]]  # by task, independent datasets with the same classes
-    unseen: list[str]  # the tasks that nothing was fitted to
+    unseen: list[str]  # the tasks that the forecast itself was not fitted to
 
     def part(self, part: Part) -> dict[str, Dataset]:
         if part == "pairs":

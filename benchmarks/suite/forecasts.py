@@ -27,7 +27,7 @@ from sidelong.commands.audit.options import AuditOptions
 from sidelong.explain.causes import causes
 from sidelong.features.cluster import open_extractor
 from sidelong.features.describer import DEFAULT_BACKBONE, Request
-from sidelong.forecast import COVERAGE, DRIFT, Drift, measure, plain_scores, variety_of, whole_images
+from sidelong.forecast import COVERAGE, Drift, measure, plain_scores, variety_of, whole_images
 from sidelong.stats.study import Study
 from suite.catalogue import CATALOGUE
 
@@ -98,11 +98,15 @@ def directions(work: Path, model: Model) -> pd.DataFrame:
 
 
 def fitted(table: pd.DataFrame) -> Drift:
-    """The least squared error on a grid, then the least spread that covers enough. Each task counts once."""
+    """The least squared error on a grid, then the least spread that covers enough. Each task counts once.
+
+    The unseen tasks have a say in the spread alone.
+    """
     weights, outside = 1 / table.groupby("task")["task"].transform("size"), table["outside"].to_numpy()
+    seen = weights * ~table["task"].isin(CATALOGUE.unseen)
 
     def error(drift: Drift) -> float:
-        return ([drift("", each).elsewhere for each in table["measured"]] - outside) ** 2 @ weights
+        return ([drift("", each).elsewhere for each in table["measured"]] - outside) ** 2 @ seen
 
     def covers(drift: Drift) -> bool:
         low, high = np.transpose([drift("", each).elsewhere_interval for each in table["measured"]])
@@ -115,13 +119,9 @@ def fitted(table: pd.DataFrame) -> Drift:
 
 @app.command
 def judge(work: Path, model: Model):
-    """Each task is forecast with a drift fitted to the linear model on the other tasks.
-
-    The unseen tasks take no part in any fit, and are forecast with the drift that the audit uses.
-    """
-    table, tuning = directions(work, model), directions(work, "linear").query("task not in @CATALOGUE.unseen")
-    drifts = {task: fitted(tuning[tuning["task"] != task]) for task in set(tuning["task"])}
-    drifts |= dict.fromkeys(CATALOGUE.unseen, DRIFT)
+    """Each task is forecast with a drift fitted to the linear model on the other tasks."""
+    table, tuning = directions(work, model), directions(work, "linear")
+    drifts = {task: fitted(tuning[tuning["task"] != task]) for task in set(table["task"])}
     made = [drifts[each.task](model, each.measured) for each in table.itertuples()]
     table[["forecast", "low", "high"]] = [(each.elsewhere, *each.elsewhere_interval) for each in made]
     header("Trained on", "Tested on", "Causes", "Internal", "PEst", "Forecast", "Outside")
@@ -136,7 +136,7 @@ def judge(work: Path, model: Model):
     header("", *(f"{name} ({len(part)})" for name, part in parts.items()))
     for name in columns[0]:
         row(name, *(column[name] for column in columns))
-    print(f"\nFitted to all but the unseen tasks: {fitted(tuning)}")
+    print(f"\nFitted to every task: {fitted(tuning)}")
 
 
 def _figures(part: pd.DataFrame, whole: pd.DataFrame) -> dict[str, object]:

@@ -64,7 +64,7 @@ class Drift:
         return Forecast(model, measured.internal, 0.5 + lead, error, centre, interval)
 
 
-DRIFT = Drift(unseen=10.0, least=0.3, varied=0.17, spread=0.11)  # from `python -m suite.forecasts judge`
+DRIFT = Drift(unseen=10.0, least=0.3, varied=0.17, spread=0.125)  # from `python -m suite.forecasts judge`
 
 
 def forecast(
