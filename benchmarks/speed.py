@@ -22,7 +22,6 @@ import sidelong
 from sidelong import progress
 from sidelong.commands.audit import scenes
 from sidelong.features import describer
-from sidelong.features.network import backbone
 from sidelong.outputs import write_csv
 from sidelong.synthetic.cues import plant
 
@@ -124,6 +123,8 @@ def write_dataset(folder, count, side=192):
 @app.command
 def precisions(*sources: Path):
     """How many flags of an audit in 8-bit integers change when its images are screened in float32 instead."""
+    from sidelong.features.network import backbone  # with torch, which would count in `archive`'s memory
+
     header("Dataset", "Cues", "Flags that agree", "Raised flags that are kept")
     for source in sources or (BREAST,):
         with scratch() as folder, patch.dict(os.environ, SIDELONG_CACHE=str(folder)):

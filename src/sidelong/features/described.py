@@ -111,7 +111,8 @@ class Described:
         if (features := held.get(key)) is None:
             features = self._entry(image, key)["features"].astype(np.float32)
             features.flags.writeable = False
-            if len(held) * features.nbytes < (0 if len(self) > _MOST_HELD else _HELD_BYTES):
+            is_small = len(self) <= _MOST_HELD and not self.extractor.is_cluster
+            if is_small and len(held) * features.nbytes < _HELD_BYTES:
                 held[key] = features
         return features
 
