@@ -12,7 +12,7 @@ import cyclopts
 import numpy as np
 import pandas as pd
 import traits
-from harness import header, row
+from harness import header, row, scratch, timed
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 from suite.catalogue import CATALOGUE
@@ -142,6 +142,31 @@ def linked(data: Path, work: Path, *names: str, draws: int = 1):
         figures = (f"{each:.3f}" for each in (fair, before, after))
         won = f"{(after - before) / (fair - before):.0%}" if fair > before else "–"
         row(name, len(sets["linked"]), len(sets["test"]), *figures, won, ", ".join(advice))
+
+
+@app.command
+def cost(data: Path, *, images: int = 1000):
+    """The time of `fix` beside a cold audit's. Radiographs with a finding mostly get a planted cross."""
+    rng, rows = np.random.default_rng(0), []
+    with scratch() as folder:
+        for at, scan in enumerate(rng.permutation(traits.nih(data))[:images]):
+            ill, image = scan.label != "No Finding", Image.open(scan.path).convert("RGB")
+            pixels = np.asarray(image.resize((SIDE, SIDE), reducing_gap=3))
+            marked = (rng.random() < LINK) == ill
+            Image.fromarray(plant("cross", pixels, rng, 2)[0] if marked else pixels).save(
+                folder / f"{at}.png"
+            )
+            rows.append((f"{at}.png", "disease" if ill else "normal", scan.patient))
+        pd.DataFrame(rows, columns=["image", "label", "group"]).to_csv(
+            source := folder / "m.csv", index=False
+        )
+        audit = timed("audit", source, "--out", folder / "audit", cache=folder / "cache").seconds
+        fix = timed(
+            "fix", folder / "audit", source, "--out", folder / "fixed", cache=folder / "cache"
+        ).seconds
+        result = sidelong.load(folder / "fixed")
+    header("Images", "Cold audit, seconds", "fix", "Ratio", "Remedies tried", "Recommended")
+    row(len(rows), audit, fix, fix / audit, len(result.remedies), result.recommended)
 
 
 @app.command

@@ -13,6 +13,9 @@ from torchvision.transforms import v2
 import sidelong
 from sidelong.cli import run
 from sidelong.commands.fix import remedies
+from sidelong.commands.fix.trial import Tried, recommended
+from sidelong.edits.marks import MarkEdit, Stamp
+from sidelong.results.fix import Remedy, Untreated
 from sidelong.stats.balance import Cues
 
 
@@ -139,6 +142,38 @@ def test_a_crop_that_shows_how_the_masks_were_drawn_is_not_recommended(home, tmp
     result = sidelong.fix(home / "audit", table, tmp_path / "out", cues="a1", root=home / "data")
     crop = next(each for each in result.remedies if each.name == "crop_to_mask")
     assert crop.gain_interval[0] > 0 and crop.new_shortcut and "mask" not in str(result.recommended)
+
+
+@pytest.mark.parametrize("has", [False, True])
+def test_an_exam_shows_a_mark_in_just_one_of_two_versions(has, monkeypatch):
+    monkeypatch.setattr(MarkEdit, "located", lambda _, pixels: pixels[..., 0] == 255)
+    plain = np.full((64, 64, 1), 90, np.uint8)
+    (marked := plain.copy())[10:13, 10:13] = 255
+    edit = MarkEdit(("text",), None, (Stamp.lifted(marked, marked[..., 0] == 255, solid=True),))
+    both = [remedies.Showing({"a1": edit, "a2": edit}, turned=turned) for turned in (False, True)]
+    assert [np.sum(each.levelled(marked if has else plain).pixels == 255) for each in both] == [
+        9 * has,
+        9 * (not has),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("gains", "chosen"),
+    [
+        ({"weight": 0.02, "erase_marks": 0.01}, "erase_marks"),
+        ({"weight": 0.04, "erase_marks": 0.01}, "weight"),
+        ({"weight": 0.02, "erase_marks": -0.01}, None),
+    ],
+)
+def test_only_erasing_is_recommended_on_a_gain_that_is_not_sure(gains, chosen):
+    made = (
+        Remedy(name, "", gain, (gain - 0.03, gain + 0.03), 9, 9, 0.5, 1, 0, False)
+        for name, gain in gains.items()
+    )
+    best = recommended(
+        Untreated("edited", 9, 0.7, 9, 0.8), [Tried(None, None, each, None, None) for each in made]
+    )
+    assert (best and best.record.name) == chosen
 
 
 def test_what_each_counting_keeps():

@@ -91,6 +91,8 @@ def _pictures(entry: Entry, header: Header, most: int) -> list[Item]:
         return [Item(entry, header, replace(sample, frame=frame)) for frame in taken]
     if header.frames == 1:
         return [Item(entry, header, sample)]
+    if header.format == "GIF":
+        return [Item(entry, header, replace(sample, frame=frame)) for frame in spread(header.frames, most)]
     return [
         Item(entry, header, replace(sample, frame=frame), position=frame / (header.frames - 1))
         for frame in spread(header.frames, most)

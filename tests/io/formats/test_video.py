@@ -3,6 +3,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from saving import HEIGHT, WIDTH, load, made, picture, rasters, region
 
 from sidelong.io import limits
@@ -10,6 +11,9 @@ from sidelong.io import limits
 
 def clip(path, codec="MJPG", frames=40):
     """Red rises by 5 from frame to frame."""
+    if codec == "GIF":
+        first, *rest = (Image.new("RGB", (WIDTH, HEIGHT), (20 + 5 * at, 100, 40)) for at in range(frames))
+        return first.save(made(path), save_all=True, append_images=rest)
     writer = cv2.VideoWriter(str(made(path)), cv2.VideoWriter.fourcc(*codec), 25, (WIDTH, HEIGHT))
     for frame in range(frames):
         writer.write(np.full((HEIGHT, WIDTH, 3), (40, 100, 20 + 5 * frame), np.uint8))
@@ -17,7 +21,10 @@ def clip(path, codec="MJPG", frames=40):
     return path
 
 
-@pytest.mark.parametrize(("suffix", "codec"), [("avi", "MJPG"), ("mp4", "mp4v"), ("mkv", "FFV1")])
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [("avi", "MJPG"), ("mp4", "mp4v"), ("mkv", "FFV1"), ("mpeg", "PIM1"), ("wmv", "WMV2"), ("gif", "GIF")],
+)
 def test_a_clip_gives_evenly_spaced_frames_of_one_patient(tmp_path, suffix, codec):
     for label in ("benign", "malignant"):
         clip(tmp_path / "data" / label / f"a.{suffix}", codec)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -29,17 +29,20 @@ _PNG_DEPTH = 24  # where a PNG file states its bits per sample
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RasterSample(FileSample):
     def _decode(self) -> np.ndarray:
-        return pixels_of(files.read_bytes(self.path))
+        return pixels_of(files.read_bytes(self.path), self.frame)
 
 
-def pixels_of(content: bytes) -> np.ndarray:
-    image = open_image(BytesIO(content))
+def pixels_of(content: bytes, frame: int | None = None) -> np.ndarray:
+    image = open_image(BytesIO(content), frame)
     return without_alpha(upright(decode(image, content), orientation_of(image)))
 
 
 def probe(path: Path) -> Header:
     with files.open_binary(path) as file:
-        return header_of(file)
+        header = header_of(file)
+        if header.format == "GIF":  # in which ultrasound clips are often shared
+            return replace(header, frames=getattr(open_image(file), "n_frames", 1))
+        return header
 
 
 def header_of(file: BinaryIO) -> Header:
@@ -59,7 +62,7 @@ def header_of(file: BinaryIO) -> Header:
     )
 
 
-def open_image(file: BinaryIO) -> Image.Image:
+def open_image(file: BinaryIO, frame: int | None = None) -> Image.Image:
     """Parse the header alone, and refuse a picture past the size limit."""
     try:
         image = Image.open(file, formats=_FORMATS)
@@ -68,6 +71,8 @@ def open_image(file: BinaryIO) -> Image.Image:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableError(f"it is past the limit of {limits.PIXELS:,} pixels; {limits.ADVICE}") from None
     limits.check_size(*image.size)
+    if frame:
+        image.seek(frame)
     return image
 
 

@@ -18,7 +18,7 @@ from sidelong.io.formats.file_sample import FileSample, Header
 
 # MP4 and QuickTime, AVI, Matroska, ASF and MPEG. FFmpeg would also follow a playlist to other files or hosts.
 _CONTAINERS = re.compile(
-    rb".{4}(ftyp|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3|0&\xb2u|\0\0\1[\xba\xb3]", re.DOTALL
+    rb".{4}(ftyp|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3|0&\xb2u|\x00\x00\x01[\xba\xb3]", re.DOTALL
 )
 _AT_ONCE = 32  # frames that one pass through a clip keeps
 _DAMAGED = "it is a video that is damaged or cut short; copy or save it again"

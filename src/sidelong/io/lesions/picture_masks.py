@@ -98,7 +98,7 @@ def read_mask(path: Path, frame: int | None, choice: Choice) -> np.ndarray:
         pixels = array_pixels(where, frame)
     else:
         content = files.read_bytes(path)
-        image = raster.open_image(BytesIO(content))
+        image = raster.open_image(BytesIO(content), frame)
         if image.mode == "P":
             return _palette_foreground(image, choice)
         pixels, lossy = raster.decode(image, content), image.format in ("JPEG", "MPO")
