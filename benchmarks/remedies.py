@@ -160,12 +160,12 @@ def cost(data: Path, *, images: int = 1000):
         pd.DataFrame(rows, columns=["image", "label", "group"]).to_csv(
             source := folder / "m.csv", index=False
         )
-        audit = timed("audit", source, "--out", folder / "audit", cache=folder / "cache").seconds
+        audit = timed("audit", source, "--out", folder / "audit", cache=folder / "cache").cpu_seconds
         fix = timed(
             "fix", folder / "audit", source, "--out", folder / "fixed", cache=folder / "cache"
         ).seconds
         result = sidelong.load(folder / "fixed")
-    header("Images", "Cold audit, seconds", "fix", "Ratio", "Remedies tried", "Recommended")
+    header("Images", "Cold audit, CPU seconds", "fix", "Ratio", "Remedies tried", "Recommended")
     row(len(rows), audit, fix, fix / audit, len(result.remedies), result.recommended)
 
 

@@ -141,8 +141,8 @@ def precisions(*sources: Path):
 
 
 @app.command
-def archive(work: Path, count: int = 100_000, *, workers: int = 2, side: int = 48):
-    """Audit small generated images on local workers, with an empty cache. `work` keeps the images.
+def archive(work: Path, count: int = 100_000, *, workers: int = 2, side: int = 48, cache: Path | None = None):
+    """Audit small generated images on local workers, by default with an empty cache. `work` keeps the images.
 
     The client is alone while the workers, all told, use less than a quarter of a core.
     """
@@ -166,7 +166,7 @@ def archive(work: Path, count: int = 100_000, *, workers: int = 2, side: int = 4
                 then, used, peaks[stage[-1]] = now, total, peak_gb()
 
     (watcher := threading.Thread(target=watch, daemon=True)).start()
-    with scratch() as folder, patch.dict(os.environ, SIDELONG_CACHE=str(folder / "cache")):
+    with scratch() as folder, patch.dict(os.environ, SIDELONG_CACHE=str(cache or folder / "cache")):
         flags = {"workers": workers, "tiles": 9, "tile_size": 16}
         print(sidelong.audit(work / f"m{count}.csv", folder / "out", **flags).summary)
         ended.set()

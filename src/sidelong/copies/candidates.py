@@ -127,6 +127,10 @@ class Catalogue:
             self._spots.add(image * _SPOTS + np.arange(len(strongest)), strongest, threads=1)
         return found
 
+    def close(self) -> None:
+        """Free the spots, once every image has been added."""
+        del self._spots, self._places, self._codes
+
     def look_alikes(self, image: int) -> list[int]:
         """The images whose sketches are nearest, in that order."""
         return _search(self._sketches, self._vectors[[image]], 2 * _NEIGHBOURS)[1].tolist()

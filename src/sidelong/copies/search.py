@@ -40,6 +40,7 @@ def find_copies(read: Read, count: int, spread: Spread = map) -> list[list[int]]
             for queues, own in zip((by_spots, by_sketch), candidates, strict=True):
                 if own:
                     queues[image] = own
+        catalogue.close()
         doubtful = _join_certain(read, spread, groups, (by_spots, by_sketch))
         for _ in range(2):  # a rival may turn out to be a further copy
             doubtful = _join_doubtful(read, spread, groups, catalogue, doubtful)

@@ -27,6 +27,12 @@ from sidelong.version import VERSION
 _CONNECT_SECONDS, _GLANCE_SECONDS = 15, 2
 _WAIT_MINUTES = 10.0  # for a worker
 _BATCH = 8  # images for each task, so that scheduling costs little beside them
+_SETTINGS = {
+    # By default a worker returns its memory, and fetches it anew, after each layer of the network.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # By default the last thousand messages to each peer are kept, with all the data in them.
+    "distributed.admin.low-level-log-length": 0,
+}
 
 
 @contextmanager
@@ -68,10 +74,7 @@ def _connected(distributed: Any, processes: int | None, scheduler: str | None) -
     import dask.config
 
     with ExitStack() as stack:
-        # Dask's default makes a worker return its memory, and fetch it anew, after each layer.
-        stack.enter_context(
-            dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
-        )
+        stack.enter_context(dask.config.set(_SETTINGS))
         address = scheduler or stack.enter_context(
             distributed.LocalCluster(
                 n_workers=processes,
