@@ -163,7 +163,7 @@ def cost(data: Path, *, images: int = 1000):
         audit = timed("audit", source, "--out", folder / "audit", cache=folder / "cache").cpu_seconds
         fix = timed(
             "fix", folder / "audit", source, "--out", folder / "fixed", cache=folder / "cache"
-        ).seconds
+        ).cpu_seconds
         result = sidelong.load(folder / "fixed")
     header("Images", "Cold audit, CPU seconds", "fix", "Ratio", "Remedies tried", "Recommended")
     row(len(rows), audit, fix, fix / audit, len(result.remedies), result.recommended)
