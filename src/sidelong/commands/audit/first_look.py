@@ -24,10 +24,7 @@ _TOLD = 2  # findings
 def first_look(dataset: Dataset, adjusted: tuple[str, ...]) -> None:
     """Of the first comparison. It plays no part in the result, so it is made only for someone who watches."""
     comparison, rng = dataset.comparisons[0], np.random.default_rng(0)
-    every, rows = (
-        Study(comparison.y.astype(int), copies.units(dataset.groups, [])),
-        np.flatnonzero(comparison.y >= 0),
-    )
+    rows = np.flatnonzero(comparison.y >= 0)
     if not progress.is_heard() or len(rows) <= _MOST:
         return
 
@@ -45,10 +42,9 @@ def first_look(dataset: Dataset, adjusted: tuple[str, ...]) -> None:
         nothing = "no sign of the label in their size, framing or encoding"
         return f"A first look at {len(seen)} images finds {what or nothing}."
 
-    rows, names = (
-        rows[every.take(rows).sample(_MOST, rng)],
-        spoken((comparison.negative, comparison.positive)),
-    )
+    every = Study(comparison.y.astype(int), copies.units(dataset.groups, []))
+    rows = rows[every.take(rows).sample(_MOST, rng)]
+    names = spoken((comparison.negative, comparison.positive))
     tags = dataset.metadata.select(
         [name for name in dataset.metadata.column_names if name in (*TAGS, *adjusted)]
     )

@@ -66,22 +66,22 @@ def _edited(
 ) -> list[dict[str, np.ndarray]]:
     """One image's rows of each `Look`, where they differ from the original's."""
     job, is_gauged, keys = task
-    made: dict[tuple[str, ...], tuple[Canvas, np.ndarray | None]] = {}
+    made: dict[tuple[str, ...], tuple[Canvas, np.ndarray | None]] = {}  # each with its mask
     read = cache(job.sample.read)
 
-    def after(steps: Steps) -> tuple[Canvas, np.ndarray | None]:
-        """With the mask, moved to fit."""
-        if (names := tuple(step.name for step in steps)) not in made:
-            if steps:
-                before, mask = after(steps[:-1])
-                canvas = steps[-1].levelled(before.pixels, seed, mask)
+    def after(steps: Steps) -> Canvas:
+        names: tuple[str, ...] = ()
+        if not made:
+            made[names] = Canvas.of(read()), job.lesion.raster(*read().shape[:2]) if job.lesion else None
+        for step in steps:
+            before, mask = made[names]
+            if (names := (*names, step.name)) not in made:
+                canvas = step.levelled(before.pixels, seed, mask)
                 made[names] = canvas, followed(mask, canvas) if mask is not None and canvas.moved else mask
-            else:
-                made[names] = Canvas.of(read()), job.lesion.raster(*read().shape[:2]) if job.lesion else None
-        return made[names]
+        return made[names][0]
 
     def entry_of(steps: Steps) -> dict[str, np.ndarray]:
-        if np.array_equal((canvas := after(steps)[0]).pixels, read()):
+        if np.array_equal((canvas := after(steps)).pixels, read()):
             return {"changed": np.array([False])}
         with quiet():
             seen = describe_held(replace(describer, measuring=is_gauged), np.ascontiguousarray(canvas.pixels))
