@@ -85,16 +85,17 @@ def _pictures(entry: Entry, header: Header, most: int) -> list[Item]:
         sample = TiffSample(name=entry.name, path=entry.path, channels=header.channels)
     elif header.format == "Array":
         sample = ArraySample(name=entry.name, path=entry.path)
-    elif header.format == "Video":  # its frames follow in time, so they have no position in the body
-        taken = tuple(spread(header.frames, most))
-        sample = VideoSample(name=entry.name, path=entry.path, taken=taken)
-        return [Item(entry, header, replace(sample, frame=frame)) for frame in taken]
-    if header.frames == 1:
+    elif header.format == "Video":
+        sample = VideoSample(name=entry.name, path=entry.path, taken=tuple(spread(header.frames, most)))
+    if header.frames == 1 and not header.is_clip:
         return [Item(entry, header, sample)]
-    if header.format == "GIF":
-        return [Item(entry, header, replace(sample, frame=frame)) for frame in spread(header.frames, most)]
     return [
-        Item(entry, header, replace(sample, frame=frame), position=frame / (header.frames - 1))
+        Item(
+            entry,
+            header,
+            replace(sample, frame=frame),
+            position=None if header.is_clip else frame / (header.frames - 1),
+        )
         for frame in spread(header.frames, most)
     ]
 

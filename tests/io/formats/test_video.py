@@ -11,9 +11,9 @@ from sidelong.io import limits
 
 def clip(path, codec="MJPG", frames=40):
     """Red rises by 5 from frame to frame."""
-    if codec == "GIF":
+    if codec == "Pillow":
         first, *rest = (Image.new("RGB", (WIDTH, HEIGHT), (20 + 5 * at, 100, 40)) for at in range(frames))
-        return first.save(made(path), save_all=True, append_images=rest)
+        return first.save(made(path), save_all=True, append_images=rest, lossless=True)
     writer = cv2.VideoWriter(str(made(path)), cv2.VideoWriter.fourcc(*codec), 25, (WIDTH, HEIGHT))
     for frame in range(frames):
         writer.write(np.full((HEIGHT, WIDTH, 3), (40, 100, 20 + 5 * frame), np.uint8))
@@ -23,7 +23,10 @@ def clip(path, codec="MJPG", frames=40):
 
 @pytest.mark.parametrize(
     ("suffix", "codec"),
-    [("avi", "MJPG"), ("mp4", "mp4v"), ("mkv", "FFV1"), ("mpeg", "PIM1"), ("wmv", "WMV2"), ("gif", "GIF")],
+    [
+        *[("avi", "MJPG"), ("mp4", "mp4v"), ("mkv", "FFV1"), ("mpeg", "PIM1"), ("wmv", "WMV2")],
+        *[(suffix, "Pillow") for suffix in ("gif", "png", "webp")],
+    ],
 )
 def test_a_clip_gives_evenly_spaced_frames_of_one_patient(tmp_path, suffix, codec):
     for label in ("benign", "malignant"):

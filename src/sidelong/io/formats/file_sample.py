@@ -23,6 +23,7 @@ class Header:
     width: int
     height: int
     frames: int = 1
+    is_clip: bool = False  # its frames follow in time, so they have no position in the body
     depth: str | None = None  # which intensity scale its values need; None if they need none
     orientation: int = 1  # the EXIF code
     grid: tuple[int, int] | None = None  # the stored height and width, where the pixels are not square

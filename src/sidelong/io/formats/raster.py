@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -29,37 +29,30 @@ _PNG_DEPTH = 24  # where a PNG file states its bits per sample
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RasterSample(FileSample):
     def _decode(self) -> np.ndarray:
-        return pixels_of(files.read_bytes(self.path), self.frame)
-
-
-def pixels_of(content: bytes, frame: int | None = None) -> np.ndarray:
-    image = open_image(BytesIO(content), frame)
-    return without_alpha(upright(decode(image, content), orientation_of(image)))
+        image = open_image(BytesIO(content := files.read_bytes(self.path)), self.frame)
+        return without_alpha(upright(decode(image, content), orientation_of(image)))
 
 
 def probe(path: Path) -> Header:
     with files.open_binary(path) as file:
-        header = header_of(file)
-        if header.format == "GIF":  # in which ultrasound clips are often shared
-            return replace(header, frames=getattr(open_image(file), "n_frames", 1))
-        return header
-
-
-def header_of(file: BinaryIO) -> Header:
-    start = file.read(_PNG_DEPTH + 1)
-    image = open_image(file)
-    orientation = orientation_of(image)
-    _check_complete(image, file)
-    width, height = image.size[::-1] if orientation > 4 else image.size
-    deep = image.mode.startswith("I") or _is_deep_png(image, start)
-    return Header(
-        format="JPEG" if image.format == "MPO" else str(image.format),
-        width=width,
-        height=height,
-        depth="float" if image.mode == "F" else "integer" if deep else None,
-        orientation=orientation,
-        tags=camera_tags(image.getexif() if "exif" in image.info else {}),
-    )
+        start = file.read(_PNG_DEPTH + 1)
+        image = open_image(file)
+        orientation = orientation_of(image)
+        _check_complete(image, file)
+        width, height = image.size[::-1] if orientation > 4 else image.size
+        deep = image.mode.startswith("I") or _is_deep_png(image, start)
+        is_photograph = image.format == "MPO"  # a JPEG whose further pictures are previews or depth maps
+        frames = 1 if is_photograph else getattr(image, "n_frames", 1)
+        return Header(
+            format="JPEG" if is_photograph else str(image.format),
+            width=width,
+            height=height,
+            frames=frames,
+            is_clip=frames > 1,
+            depth="float" if image.mode == "F" else "integer" if deep else None,
+            orientation=orientation,
+            tags=camera_tags(image.getexif() if "exif" in image.info else {}),
+        )
 
 
 def open_image(file: BinaryIO, frame: int | None = None) -> Image.Image:
@@ -78,9 +71,14 @@ def open_image(file: BinaryIO, frame: int | None = None) -> Image.Image:
 
 def decode(image: Image.Image, content: bytes) -> np.ndarray:
     """Stored pixels, shaped (height, width, channels): grey or RGB, then alpha if there is one."""
-    if _is_deep_png(image, content):  # Pillow would cut colour to 8 bits
+    is_first = image.tell() == 0  # all that the decoders of PNG read of an animation
+    if is_first and _is_deep_png(image, content):  # Pillow would cut colour to 8 bits
         pixels = imagecodecs.png_decode(content)
-    elif image.format == "PNG" and (image.mode in ("RGB", "RGBA") or _is_plain_grey(image, content)):
+    elif (
+        is_first
+        and image.format == "PNG"
+        and (image.mode in ("RGB", "RGBA") or _is_plain_grey(image, content))
+    ):
         # A third quicker than Pillow
         pixels = imagecodecs.spng_decode(content)
     elif image.mode == "1":

@@ -54,7 +54,7 @@ def probe(path: Path) -> Header:
     if not frames:
         raise UnreadableError(_DAMAGED)
     limits.check_size(width, height, frames)
-    return Header(format="Video", width=width, height=height, frames=frames)
+    return Header(format="Video", width=width, height=height, frames=frames, is_clip=True)
 
 
 @contextmanager
