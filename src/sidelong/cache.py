@@ -6,7 +6,7 @@ import shutil
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -24,6 +24,7 @@ from sidelong.errors import InputError
 T = TypeVar("T")
 
 _DEFAULT_LIMIT_GB = 30.0
+_UNKEPT_SECONDS = 2.0  # of a long step's work may be lost
 _CLOCK_SLACK = 2.0  # seconds; file systems round the time of last use
 
 
@@ -71,10 +72,36 @@ class Cache:
         """
         key = digest_of((_code_stamp(), about))
         if (entry := self.get(key)) is None:
-            entry = {"record": np.frombuffer(msgspec.msgpack.encode(make(), enc_hook=_packed), np.uint8)}
-            with suppress(InputError):  # it only saves time
-                self.put(key, entry)
-        return msgspec.msgpack.decode(entry["record"].data, type=kind, dec_hook=_unpacked)
+            entry = self._kept(key, make())
+        return _decoded(entry, kind)
+
+    def resumed(
+        self, about: object, kind: type[T], step: object, rest: Callable[[int], Iterable[T]]
+    ) -> Iterator[T]:
+        """The items of `rest(0)`. They are kept as they come, and `rest` is told how many a stopped run made.
+
+        `about` and `step` together are all that they depend on.
+        """
+        stem, done = digest_of((_code_stamp(), about, step)), 0
+        while (entry := self.get(digest_of((stem, done)))) is not None:
+            kept = _decoded(entry, list[kind])  # type: ignore[valid-type]
+            done += len(kept)
+            yield from kept
+        part, began = [], time.monotonic()
+        for item in rest(done):
+            part.append(msgspec.Raw(_encoded(item)))
+            if time.monotonic() - began >= _UNKEPT_SECONDS:
+                self._kept(digest_of((stem, done)), part)
+                done, part, began = done + len(part), [], time.monotonic()
+            yield item
+        if part:
+            self._kept(digest_of((stem, done)), part)
+
+    def _kept(self, key: str, value: object) -> dict[str, np.ndarray]:
+        entry = {"record": np.frombuffer(_encoded(value), np.uint8)}
+        with suppress(InputError):  # it only saves time
+            self.put(key, entry)
+        return entry
 
     def remove(self, key: str) -> None:
         with suppress(OSError):
@@ -153,7 +180,15 @@ class Cache:
 
 
 def digest_of(data: object) -> str:
-    return hashlib.sha256(msgspec.msgpack.encode(data, enc_hook=_packed)).hexdigest()[:40]
+    return hashlib.sha256(_encoded(data)).hexdigest()[:40]
+
+
+def _encoded(data: object) -> bytes:
+    return msgspec.msgpack.encode(data, enc_hook=_packed)
+
+
+def _decoded(entry: dict[str, np.ndarray], kind: type[T]) -> T:
+    return msgspec.msgpack.decode(entry["record"].data, type=kind, dec_hook=_unpacked)
 
 
 def _packed(value: Any) -> Any:

@@ -43,6 +43,7 @@ _TELLTALES = {
     "weights": {"model.safetensors"},
 }
 _STAGING, _LOCK = ".sidelong-partial-", ".sidelong-lock"
+RECEIPTS = f"{_STAGING}receipts"  # a scratch folder that holds this outlives a stopped run, for the next
 _MAX_PATH = 248  # for a folder on Windows, unless long paths are enabled
 _CLUTTER = {LEDGER, _LOCK, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _ELSEWHERE = "Give --out a new or empty folder."
@@ -119,16 +120,29 @@ def staged_folder(out: Path, command: str, result: object = None) -> Iterator[Pa
     _replaceable(out, command)
     with _writing(out):
         for left in list(out.glob(f"{_STAGING}*/")):
-            shutil.rmtree(left)
-            logging.getLogger("sidelong").warning("Removed %s, the unfinished files of a stopped run.", left)
+            if not (left / RECEIPTS).is_dir():
+                shutil.rmtree(left)
+                logging.getLogger("sidelong").warning("Removed %s, which a stopped run had left.", left)
         # tempfile's folders are private to their owner, and on Windows what is moved out of one stays so.
         (scratch := out / f"{_STAGING}{uuid.uuid4().hex[:8]}").mkdir(parents=True)
+        spent = [scratch]
         try:
             with FileLock(scratch / _LOCK):
                 yield scratch
                 _publish(scratch, out, command)
+                spent += stopped_beside(scratch)
+        except BaseException as error:
+            if (scratch / RECEIPTS).is_dir() and not isinstance(error, InputError | OSError):
+                spent.clear()
+            raise
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            for folder in spent:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def stopped_beside(scratch: Path) -> list[Path]:
+    """The scratch folders of stopped runs that had the same `out`."""
+    return [left for left in scratch.parent.glob(f"{_STAGING}*/") if left != scratch]
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -200,7 +214,11 @@ def _replaceable(out: Path, command: str, scratch: Path | None = None) -> dict[s
         if any(_is_running(each) for each in out.glob(f"{_STAGING}*/") if each != scratch):
             raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.")
         for name in _contents(out) if out.exists() else ():
-            if name not in ledger or not (out / name).is_file() or _digest(out / name) not in ledger[name]:
+            if (
+                name not in ledger
+                or not (out / name).is_file()
+                or file_digest(out / name) not in ledger[name]
+            ):
                 raise InputError(
                     f"{out} holds {name}, which sidelong did not write or which has been edited since. "
                     + _ELSEWHERE
@@ -256,7 +274,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 def _publish(scratch: Path, out: Path, command: str) -> None:
     old = _replaceable(out, command, scratch)
-    new = {name: [_digest(scratch / name)] for name in _contents(scratch)}
+    new = {name: [file_digest(scratch / name)] for name in _contents(scratch)}
     # While files move, the ledger admits both versions, so a run killed here does not block the next.
     _write_ledger(scratch, out, command, {name: old.get(name, []) + new.get(name, []) for name in old | new})
     for name in new:
@@ -296,7 +314,7 @@ def _is_link(path: Path) -> bool:
     return True
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

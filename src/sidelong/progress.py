@@ -32,7 +32,7 @@ def announce(stage: str) -> None:
 def track(items: Iterable[T], stage: str, total: int) -> Iterator[T]:
     """Yield `items`, reporting each as one step of `stage`."""
     report = listener.get()
-    report(stage, 0, total)
+    report(stage, 0, total or None)
     for done, item in enumerate(items, 1):
         yield item
         report(stage, done, total)

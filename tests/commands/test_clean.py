@@ -1,4 +1,5 @@
 import hashlib
+import itertools
 import shutil
 from pathlib import Path
 
@@ -13,10 +14,12 @@ from PIL import Image
 import sidelong
 from sidelong.cli import run
 from sidelong.commands.clean.dataset import names, write_copy
+from sidelong.commands.clean.pictures import write_image
 from sidelong.edits import Treatment
 from sidelong.edits.frame import PaddingEdit
 from sidelong.io.load import load_dataset
 from sidelong.io.options import ReadOptions
+from sidelong.outputs import staged_folder
 from sidelong.synthetic.cues import plant
 
 
@@ -152,6 +155,47 @@ def test_dicom_keeps_its_stored_values_and_their_meaning(model, phantom_audit, r
 
 
 CROP = Treatment({"a1": PaddingEdit(np.array([[0.2, 0, 0, 0]]), np.zeros((1, 3)), added=True)})
+
+
+@pytest.mark.parametrize("between", [None, "image", "mask", "copy", "edit"])
+def test_a_stopped_copy_goes_on_where_it_was_unless_something_changed(tmp_path, monkeypatch, between):
+    rng, written = np.random.default_rng(0), []
+    table = {role: [str(tmp_path / f"{role}{at}.png") for at in range(6)] for role in ("image", "mask")}
+
+    def draw(role, at):
+        pixels = rng.integers(60, 200, (60, 80), np.uint8)
+        if role == "mask":
+            pixels = np.pad(np.full((9, 9), 255, np.uint8), ((top := rng.integers(40), 51 - top), (30, 41)))
+        Image.fromarray(np.pad(pixels, ((0, 0), (20, 0)))).save(table[role][at])
+
+    def run(out, treatment, most=None):
+        def counted(stem, *rest):
+            if len(written) == most:
+                raise KeyboardInterrupt
+            written.append(stem.name)
+            return write_image(stem, *rest)
+
+        written.clear()
+        monkeypatch.setattr("sidelong.commands.clean.dataset.write_image", counted)
+        with staged_folder(out, "clean") as scratch:
+            write_copy(load_dataset(table, ReadOptions(), labelled=False), treatment, scratch)
+        return {path.relative_to(out): path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    for role, at in itertools.product(table, range(6)):
+        draw(role, at)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path / "out", CROP, 2)
+    assert all(path.name.startswith(".") for path in (tmp_path / "out").iterdir())
+    if between in table:
+        draw(between, 0)
+    elif between == "copy":
+        next((tmp_path / "out").rglob("image0.png")).write_bytes(b"cut short")
+    treatment = Treatment({}) if between == "edit" else CROP
+    resumed = run(tmp_path / "out", treatment)
+    assert len(written) == {None: 2, "edit": 6}.get(between, 3)
+    assert resumed == run(tmp_path / "whole", treatment)
 
 
 def test_a_cropped_dicom_stays_in_its_place(tmp_path):

@@ -1,10 +1,12 @@
 import gzip
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from sidelong.cache import Cache
 from sidelong.copies import find_copies
 from sidelong.copies.likeness import turn
 from sidelong.features.thumbnails import thumbnail
@@ -116,3 +118,28 @@ def test_real_scans_and_their_edited_copies(shared, scenes, rng):
     images = [np.asarray(Image.open(file).convert("L")) for file in files]
     copies = [scenes.all_edits(image, rng) for image in images[:10]]
     assert search(images + copies) == [[at, 60 + at] for at in range(10)]
+
+
+@pytest.mark.parametrize("stop", [20, 70, 105])
+def test_a_stopped_search_repeats_none_of_its_finished_work(scenes, rng, tmp_path, monkeypatch, stop):
+    monkeypatch.setattr("sidelong.cache._UNKEPT_SECONDS", 0)
+    images = [scenes.tissue(rng) for _ in range(40)]
+    images += [scenes.augmented(image, rng) for image in images[:10]]
+    thumbnails, done = [thumbnail(np.atleast_3d(image)) for image in images], []
+
+    def run(folder, most=None):
+        def spread(function, items):
+            for item in items:
+                if len(done) == most:
+                    raise KeyboardInterrupt
+                done.append(function)
+                yield function(item)
+
+        return find_copies(thumbnails.__getitem__, 50, spread, partial(Cache(tmp_path / folder).resumed, ""))
+
+    whole, work = run("whole"), len(done)
+    done.clear()
+    with pytest.raises(KeyboardInterrupt):
+        run("stopped", stop)
+    assert run("stopped") == whole == search(images) and whole
+    assert len(done) == work

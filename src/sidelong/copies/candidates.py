@@ -116,8 +116,13 @@ class Catalogue:
         self._codes = np.zeros((most, _SPOTS, 32), np.uint8)
         self._indexed = int(np.clip(_ENTRIES / max(most, 1), *_INDEXED))
 
-    def add(self, image: int, keys: Keys) -> Leads:
+    def entered(self, image: int, keys: Keys) -> Leads:
+        """Look an image up, then add it."""
         found = Leads(image, keys.spots, self._by_spots(keys), list(self._by_sketch(keys)))
+        self.add(image, keys)
+        return found
+
+    def add(self, image: int, keys: Keys) -> None:
         self._vectors[image] = keys.sketches[0]
         self._sketches.add(image, keys.sketches[0], threads=1)
         places, codes = keys.spots[0]
@@ -125,7 +130,6 @@ class Catalogue:
             self._places[image, : len(codes)], self._codes[image, : len(codes)] = places, codes
             strongest = codes[: self._indexed]
             self._spots.add(image * _SPOTS + np.arange(len(strongest)), strongest, threads=1)
-        return found
 
     def close(self) -> None:
         """Free the spots, once every image has been added."""

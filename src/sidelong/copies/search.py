@@ -3,8 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from itertools import starmap
+from itertools import islice, starmap
 from typing import Any
 
 import numpy as np
@@ -15,84 +16,124 @@ from threadpoolctl import threadpool_limits
 from sidelong.copies.candidates import Candidate, Catalogue, Keys, Leads
 from sidelong.copies.likeness import compare, survives
 from sidelong.features.thumbnails import is_blank
+from sidelong.features.workers import Mapper
 from sidelong.progress import track
 
 Read = Callable[[int], ArrayLike]
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+Resumed = Callable[[Any, object, Callable[[int], Iterable[Any]]], Iterable[Any]]  # see `Cache.resumed`
 Queues = dict[int, list[Candidate]]  # for each image, what it may be a copy of, the likeliest first
+_Pair = tuple[int, int, np.ndarray]  # two images, and the warp between them
 
 _RIVAL_RANKS = (12, 24)  # among an image's look-alikes: far enough down the list not to be further copies
 
 
-def find_copies(read: Read, count: int, spread: Spread = map) -> list[list[int]]:
+def _afresh(kind: Any, step: object, rest: Callable[[int], Iterable[Any]]) -> Iterable[Any]:
+    return rest(0)
+
+
+def find_copies(read: Read, count: int, spread: Mapper = map, resumed: Resumed = _afresh) -> list[list[int]]:
     """Group the images that are exact or near copies of one another, however flipped, tilted or cropped.
 
     `read(i)` returns the `thumbnail` of image i, for i below `count`, or what becomes it as an array.
-    `spread` is a `map` that keeps the order, such as that of a cluster's workers. It changes no result.
+    `spread` may be the `map` of a cluster's workers, and `resumed` may recall what a stopped search had done.
     Groups have two or more members, in rising order, and are ordered by their first. Blank images join none.
     """
-    groups, catalogue = DisjointSet(range(count)), Catalogue(count)
-    by_spots: Queues = {}
-    by_sketch: Queues = {}
+    search = _Search(read, spread, resumed, DisjointSet(range(count)), Catalogue(count))
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
-        leads = starmap(catalogue.add, _distinct(read, count, spread, groups))
-        for image, *candidates in spread(Leads.followed, leads):
-            for queues, own in zip((by_spots, by_sketch), candidates, strict=True):
+        doubtful = search.join_certain(search.candidates(count))
+        for turn in range(2):  # a rival may turn out to be a further copy
+            doubtful = search.join_doubtful(doubtful, turn)
+    return sorted(sorted(group) for group in search.groups.subsets() if len(group) > 1)
+
+
+@dataclass(frozen=True)
+class _Search:
+    read: Read
+    spread: Mapper
+    resumed: Resumed
+    groups: DisjointSet
+    catalogue: Catalogue
+
+    def candidates(self, count: int) -> tuple[Queues, Queues]:
+        """By spots, and by sketch."""
+
+        def followed(done: int) -> Iterable[Any]:
+            images = self._distinct(count)
+            for image, keys in islice(images, done):
+                self.catalogue.add(image, keys)
+            return self.spread(Leads.followed, starmap(self.catalogue.entered, images))
+
+        sorts: tuple[Queues, Queues] = {}, {}
+        for image, *found in self.resumed(tuple[int, list[Candidate], list[Candidate]], "leads", followed):
+            for queues, own in zip(sorts, found, strict=True):
                 if own:
                     queues[image] = own
-        catalogue.close()
-        doubtful = _join_certain(read, spread, groups, (by_spots, by_sketch))
-        for _ in range(2):  # a rival may turn out to be a further copy
-            doubtful = _join_doubtful(read, spread, groups, catalogue, doubtful)
-    return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
+        self.catalogue.close()
+        return sorts
 
+    def join_certain(self, sorts: Iterable[Queues]) -> Queues:
+        """Try each image's candidates until one is no copy. Returns those that only seem to be."""
 
-def _join_certain(read: Read, spread: Spread, groups: DisjointSet, sorts: Iterable[Queues]) -> Queues:
-    """Try each image's candidates until one is no copy. Returns those that only seem to be."""
-    doubtful: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
-    for queues in sorts:
-        for pairs in _rounds(queues, groups):
-            verdicts = _calls(spread, _compared, ((read(a), read(b), guess) for a, b, guess in pairs))
-            for (image, other, _), (certain, warp) in zip(pairs, verdicts, strict=True):
-                if certain:
-                    groups.merge(image, other)
-                elif warp is None:
-                    queues[image].clear()
+        def case(image: int, other: int, guess: np.ndarray) -> tuple:
+            return self.read(image), self.read(other), guess
+
+        doubtful: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
+        for queues in sorts:
+            for pairs in _rounds(queues, self.groups):
+                verdicts = self._judged(tuple[bool, list[np.ndarray]], "certain", _compared, case, pairs)
+                for (image, other, _), (certain, warps) in zip(pairs, verdicts, strict=True):
+                    if certain:
+                        self.groups.merge(image, other)
+                    elif warps:
+                        doubtful[image].setdefault(other, *warps)
+                    else:
+                        queues[image].clear()
+        return {image: list(warps.items()) for image, warps in doubtful.items()}
+
+    def join_doubtful(self, doubtful: Queues, turn: int) -> Queues:
+        """Join the pairs that share more than their rivals do. Returns the rest."""
+
+        def case(image: int, other: int, warp: np.ndarray) -> tuple:
+            rivals = _rivals(self.catalogue, self.groups, image, other, warp)
+            return self.read(image), self.read(other), warp, [(self.read(each), own) for each, own in rivals]
+
+        rest: Queues = defaultdict(list)
+        for pairs in _rounds(doubtful, self.groups):
+            verdicts = list(self._judged(bool, turn, _survives, case, pairs))  # all, before any group changes
+            for (image, other, warp), stands in zip(pairs, verdicts, strict=True):
+                if stands:
+                    self.groups.merge(image, other)
                 else:
-                    doubtful[image].setdefault(other, warp)
-    return {image: list(warps.items()) for image, warps in doubtful.items()}
+                    rest[image].append((other, warp))
+        return rest
 
+    def _distinct(self, count: int) -> Iterator[tuple[int, Keys]]:
+        """Merge identical thumbnails, and give the number and the keys of the first of each."""
 
-def _join_doubtful(
-    read: Read, spread: Spread, groups: DisjointSet, catalogue: Catalogue, doubtful: Queues
-) -> Queues:
-    """Join the pairs that share more than their rivals do. Returns the rest."""
+        def rest(done: int) -> Iterable[Any]:
+            return self.spread(_keyed, map(self.read, range(done, count)))
 
-    def case(image: int, other: int, warp: np.ndarray) -> tuple:
-        rivals = [(read(each), own) for each, own in _rivals(catalogue, groups, image, other, warp)]
-        return read(image), read(other), warp, rivals
+        first: dict[bytes, int] = {}
+        keyed = self.resumed(tuple[bytes, Keys] | None, "keys", rest)
+        for image, found in enumerate(track(keyed, "Looking for copies", count)):
+            if found:
+                digest, keys = found
+                self.groups.merge(original := first.setdefault(digest, image), image)
+                if original == image:
+                    yield image, keys
 
-    rest: Queues = defaultdict(list)
-    for pairs in _rounds(doubtful, groups):
-        verdicts = list(_calls(spread, _survives, starmap(case, pairs)))  # all, before any group changes
-        for (image, other, warp), stands in zip(pairs, verdicts, strict=True):
-            if stands:
-                groups.merge(image, other)
-            else:
-                rest[image].append((other, warp))
-    return rest
+    def _judged(
+        self,
+        kind: Any,
+        step: object,
+        judge: Callable[..., Any],
+        case: Callable[..., tuple],
+        pairs: list[_Pair],
+    ) -> Iterable[Any]:
+        def rest(done: int) -> Iterable[Any]:
+            return self.spread(partial(_call, judge), starmap(case, pairs[done:]))
 
-
-def _distinct(read: Read, count: int, spread: Spread, groups: DisjointSet) -> Iterator[tuple[int, Keys]]:
-    """Merge identical thumbnails, and give the number and the keys of the first of each."""
-    first: dict[bytes, int] = {}
-    keyed = spread(_keyed, map(read, range(count)))
-    for image, found in enumerate(track(keyed, "Looking for copies", count)):
-        if found:
-            digest, keys = found
-            groups.merge(original := first.setdefault(digest, image), image)
-            if original == image:
-                yield image, keys
+        return self.resumed(kind, (step, pairs), rest)
 
 
 def _keyed(thumbnail: ArrayLike) -> tuple[bytes, Keys] | None:
@@ -100,8 +141,10 @@ def _keyed(thumbnail: ArrayLike) -> tuple[bytes, Keys] | None:
     return None if is_blank(picture) else (hashlib.sha256(picture.tobytes()).digest(), Keys.of(picture))
 
 
-def _compared(one: ArrayLike, other: ArrayLike, guess: np.ndarray) -> tuple[bool, np.ndarray | None]:
-    return compare(np.asarray(one), np.asarray(other), guess)
+def _compared(one: ArrayLike, other: ArrayLike, guess: np.ndarray) -> tuple[bool, list[np.ndarray]]:
+    """Whether they are surely copies, and the warp between them if they may be."""
+    certain, warp = compare(np.asarray(one), np.asarray(other), guess)
+    return certain, [] if warp is None else [warp]
 
 
 def _survives(one: ArrayLike, other: ArrayLike, warp: np.ndarray, rivals: list[tuple]) -> bool:
@@ -110,7 +153,7 @@ def _survives(one: ArrayLike, other: ArrayLike, warp: np.ndarray, rivals: list[t
     )
 
 
-def _rounds(queues: Queues, groups: DisjointSet) -> Iterator[list[tuple[int, int, np.ndarray]]]:
+def _rounds(queues: Queues, groups: DisjointSet) -> Iterator[list[_Pair]]:
     """In each round, every image with its next candidate that is not yet in its group."""
     while True:
         pairs = []
@@ -133,11 +176,6 @@ def _rivals(
         ]
         if len(near) >= 4:
             yield from ((each, own_warp) for each in {near[: rank + 1][-1] for rank in _RIVAL_RANKS})
-
-
-def _calls(spread: Spread, function: Callable[..., Any], arguments: Iterable[tuple]) -> Iterable[Any]:
-    """The function's result for each tuple of arguments, in order."""
-    return spread(partial(_call, function), arguments)
 
 
 def _call(function: Callable[..., Any], arguments: tuple) -> Any:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sidelong.copies.likeness import grain_of, turn
-from sidelong.copies.search import Spread
 from sidelong.features.thumbnails import is_blank
+from sidelong.features.workers import Mapper
 
 BYTES = 32
 _NONE = np.zeros((0, BYTES), np.uint8)
@@ -22,7 +22,7 @@ _TINY = 48  # pixels; smaller pictures have so little texture that unrelated one
 _MOST_ALIKE = 64  # codes that are compared for each two bytes in common
 
 
-def signatures(thumbnails: Iterable[ArrayLike], spread: Spread = map) -> np.ndarray:
+def signatures(thumbnails: Iterable[ArrayLike], spread: Mapper = map) -> np.ndarray:
     """In sorted order, so that a code's place tells nothing. Blank images have none."""
     return np.unique(np.vstack([_NONE, *spread(partial(_codes, 1), thumbnails)]), axis=0)
 
@@ -31,7 +31,7 @@ def among(
     known: np.ndarray,
     thumbnails: Iterable[ArrayLike],
     shapes: Iterable[tuple[int, int]],
-    spread: Spread = map,
+    spread: Mapper = map,
 ) -> np.ndarray:
     """For each thumbnail and the shape of its image, whether it is `known`, even flipped or turned."""
     bands = np.ascontiguousarray(known).view("<u2")

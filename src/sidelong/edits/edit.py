@@ -1,6 +1,6 @@
 """What an edit is, and what it learns from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from sidelong.edits.canvas import Canvas, Done
+from sidelong.features.workers import Mapper
 from sidelong.io.sample import Box, Sample
 
 T = TypeVar("T")
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from sidelong import shortcuts
 from sidelong.edits import appearance, frame
 from sidelong.edits.appearance import CompressionEdit, InversionEdit, PropertyEdit
 from sidelong.edits.canvas import Canvas, Harm
-from sidelong.edits.edit import Detector, Edit, Examples, Flipped, Mapper, Sighting
+from sidelong.edits.edit import Detector, Edit, Examples, Flipped, Sighting
 from sidelong.edits.marks import MarkEdit
 from sidelong.edits.pixels import chance
 from sidelong.edits.properties import BLANKS, PROPERTIES, fine_structure
@@ -29,6 +29,7 @@ from sidelong.errors import InputError
 from sidelong.features.held import digest
 from sidelong.features.marks import KINDS
 from sidelong.features.properties.rim import NOISE
+from sidelong.features.workers import Mapper
 from sidelong.io.sample import Sample
 
 E = TypeVar("E", bound=Edit)

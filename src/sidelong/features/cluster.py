@@ -35,6 +35,10 @@ _SETTINGS = {
 }
 
 
+class _DesertedError(Exception):
+    """No fault of the input, so the work that it stops is kept, as after an interruption."""
+
+
 @contextmanager
 def open_extractor(
     asked: Request, processes: int | None = None, scheduler: str | None = None
@@ -58,6 +62,11 @@ def open_extractor(
                 describer = pool.agree(asked)
                 workers = Workers(pool, max(64, 4 * sum(client.nthreads().values())), _BATCH)
                 yield Extractor(describer, cache, lambda: nullcontext(workers), is_cluster=True)
+            except _DesertedError as error:
+                raise InputError(
+                    f"No worker has joined the cluster in {_wait_minutes():g} minutes. Start its workers, or "
+                    "set SIDELONG_WAIT_MINUTES for a long queue; finished images are kept."
+                ) from error
             except (
                 distributed.KilledWorker,
                 distributed.CancelledError,
@@ -129,10 +138,7 @@ class _Pool:
             announce("Waiting for a worker")
         while len(workers := self.fit()) < count:
             if time.monotonic() - began > 60 * minutes:
-                raise InputError(
-                    f"No worker has joined the cluster in {minutes:g} minutes. Start its workers, or set "
-                    "SIDELONG_WAIT_MINUTES for a long queue; finished images are kept."
-                )
+                raise _DesertedError
             time.sleep(0.1)
         return workers
 

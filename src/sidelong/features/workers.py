@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # a `map` that keeps the order
 
 _own, _importing = threading.local(), threading.Lock()
 

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from sidelong import copies
+from sidelong.cache import digest_of
 from sidelong.commands.audit.covariates import study_of
 from sidelong.errors import InputError
 from sidelong.features.described import Described, Extractor
@@ -82,8 +83,9 @@ def survey_dataset(
 
 
 def _copies(images: Described) -> list[list[int]]:
-    about, extractor = ("copies", [seen.content for seen in images.seen]), images.extractor
-    search = partial(copies.find_copies, images.unread_thumbnail, len(images), extractor.spread)
+    about, extractor = digest_of(("copies", [seen.content for seen in images.seen])), images.extractor
+    resumed = partial(extractor.cache.resumed, about)
+    search = partial(copies.find_copies, images.unread_thumbnail, len(images), extractor.spread, resumed)
     return extractor.cache.recalled(list[list[int]], about, search)
 
 

@@ -4,28 +4,34 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import repeat
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pyarrow as pa
 
+from sidelong.cache import digest_of
 from sidelong.commands.clean.pictures import MovedLesion, write_image, write_masks
+from sidelong.commands.clean.resuming import Workshop, Written
 from sidelong.commands.saved.opening import left_out
-from sidelong.edits import Harm, Treatment
-from sidelong.edits.canvas import Done
+from sidelong.edits import Treatment
 from sidelong.errors import UnreadableError
 from sidelong.exhibits.album import display_name
 from sidelong.features.describer import Job
 from sidelong.features.workers import Opener, threads
 from sidelong.io.dataset import FILE_FACTS, Dataset, Manifest, Skipped
+from sidelong.io.formats import files
+from sidelong.io.formats.decoding import reading
 from sidelong.io.formats.detect import stem
-from sidelong.io.sample import Sample
+from sidelong.io.formats.file_sample import known_digest
+from sidelong.io.sample import Sample, mask_files
 from sidelong.io.tables.cells import as_text
 from sidelong.outputs import write_csv
 from sidelong.progress import track
 from sidelong.results.clean import EDITS, MANIFEST
+from sidelong.version import VERSION
 from sidelong.wording import legible, name_key
 
 _OWN = ("image", "label", "mask", "group", "split")
@@ -33,13 +39,7 @@ _LONGEST, _DEEPEST = 100, 6  # characters in a name, and folders above it
 
 
 @dataclass(frozen=True)
-class Copied:
-    image: str  # paths from the copy's folder
-    masks: tuple[str, ...]
-    log: dict[str, Done]
-    harm: Harm
-    touched: float | None  # the share of its lesion that was painted over or cut off, if it has one
-    moved: bool
+class Copied(Written):
     lesion: MovedLesion | None
 
 
@@ -70,8 +70,10 @@ def write_copy(
     """Write images/, masks/, manifest.csv and edits.csv. The manifest keeps every row and column."""
     stems = names([(sample.name, _part_of(sample)) for sample in dataset.samples])
     tasks = zip(map(Job, dataset.samples, dataset.lesions), repeat(folder.absolute()), stems)
+    stamp = joblib.hash((VERSION, treatment, seed))
+    work = partial(_copied, treatment, seed, stamp, Workshop.at(folder.absolute()))
     with workers() as own:
-        done = list(track(own.each(partial(_copied, treatment, seed), tasks), "Writing the copy", len(stems)))
+        done = list(track(own.each(work, tasks), "Writing the copy", len(stems)))
     images = {at: each for at, each in enumerate(done) if isinstance(each, Copied)}
     skipped = left_out(
         dataset, {at: each for at, each in enumerate(done) if isinstance(each, str)}, len(done)
@@ -103,21 +105,29 @@ def write_copy(
     return Copy(images, skipped, lines)
 
 
-def _copied(treatment: Treatment, seed: int, task: tuple[Job, Path, str]) -> Copied | str:
+def _copied(
+    treatment: Treatment, seed: int, stamp: str, workshop: Workshop, task: tuple[Job, Path, str]
+) -> Copied | str:
     job, folder, name = task
-    sample, lesion = job.sample, job.lesion
-    try:
-        pixels = sample.read()
-        mask = lesion.raster(*pixels.shape[:2]) if lesion else None
-        canvas = treatment.levelled(pixels, seed, mask)
+    sample, lesion, read = job.sample, job.lesion, cache(job.sample.read)
+
+    def write() -> Written:
+        canvas = treatment.levelled(read(), seed, mask)
         masks = write_masks(folder / "masks" / name, sample, lesion, canvas) if lesion else []
         paths = write_image(folder / "images" / name, sample, canvas), *masks
+        image, *others = (path.relative_to(folder).as_posix() for path in paths)
+        touched = float(canvas.lost[mask].mean()) if mask is not None and mask.any() else None
+        shown = canvas.moved, canvas.lost.shape, canvas.box
+        return Written(image, tuple(others), canvas.log, canvas.harm(), touched, *shown)
+
+    try:
+        mask = lesion.raster(*read().shape[:2]) if lesion else None
+        with reading():
+            sources = [known_digest(file) for file in mask_files(lesion) if files.is_file(file)]
+        done = workshop.written(digest_of((stamp, name, sample.fingerprint(), mask, sources)), write)
     except UnreadableError as error:
         return str(error)
-    image, *others = (path.relative_to(folder).as_posix() for path in paths)
-    touched = float(canvas.lost[mask].mean()) if mask is not None and mask.any() else None
-    moved = MovedLesion(lesion, canvas.lost.shape, canvas.box) if lesion else None
-    return Copied(image, tuple(others), canvas.log, canvas.harm(), touched, canvas.moved, moved)
+    return Copied(**vars(done), lesion=MovedLesion(lesion, done.shape, done.box) if lesion else None)
 
 
 def names(files: Sequence[tuple[str, str]]) -> list[str]:

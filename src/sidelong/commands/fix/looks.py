@@ -1,13 +1,13 @@
 """What the plain model sees of some images after each of several edits. Their pixels are not kept."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+import joblib
 import numpy as np
 
-from sidelong.cache import Cache
+from sidelong.cache import Cache, digest_of
 from sidelong.commands.clean.pictures import followed
 from sidelong.commands.fix.remedies import Editing
 from sidelong.edits import Canvas
@@ -38,19 +38,12 @@ def looks(
     extractor, x, count = images.extractor, whole_images(images), len(images)
     measured = images.measures().values if images.seen[0].measured else np.zeros((count, 0))
     found = [Look(x.copy(), measured.copy(), np.tile([1.0, 0.0], (count, 1)), np.zeros(count)) for _ in ways]
-    about = ([(step.name, step.stored()) for step in steps] for steps in ways)
-    stamps = [hashlib.sha256(repr((VERSION, seed, each)).encode()).hexdigest() for each in about]
+    stamps = [joblib.hash((VERSION, seed, steps)) for steps in ways]
 
     def task(at: int) -> tuple[Job, bool, list[str]]:
         seen = images.seen[at]
-        own = (
-            f"{at in gauged}{seen.key}{extractor.describer.measures_key(seen.content)}{seen.lesion.tolist()}"
-        )
-        return (
-            images.jobs[at],
-            at in gauged,
-            [hashlib.sha256((s + own).encode()).hexdigest()[:40] for s in stamps],
-        )
+        own = at in gauged, seen.key, extractor.describer.measures_key(seen.content), seen.lesion
+        return images.jobs[at], at in gauged, [digest_of((stamp, own)) for stamp in stamps]
 
     with extractor.workers() as workers:
         work = partial(_edited, extractor.describer, extractor.cache, ways, seed)

@@ -12,7 +12,7 @@ from sidelong.commands.audit.cases import Surveyed, survey_dataset
 from sidelong.commands.audit.covariates import named_columns, to_balance
 from sidelong.commands.audit.scenes import hide, scene_of
 from sidelong.commands.fix import FixOptions
-from sidelong.commands.fix.remedies import Showing, distinct, effective, usable
+from sidelong.commands.fix.remedies import Showing, effective, usable
 from sidelong.commands.fix.trial import Exam
 from sidelong.commands.saved import opening
 from sidelong.cues.cue import Cue
@@ -177,7 +177,7 @@ def own_exam(
     ):
         return Exam("balanced", images, study, weights)
     if edits and (weights := balanced({id: own for id, own in cues.items() if id not in edits})) is not None:
-        both = [Showing(distinct(edits), name=f"showing {turned}", turned=turned) for turned in (False, True)]
+        both = [Showing(edits, name=f"showing {turned}", turned=turned) for turned in (False, True)]
         return Exam("edited", images, study, weights, tuple(both))
     return None
 

@@ -122,6 +122,7 @@ def _outcome(
     rows, scored = data.tried(options.seed), problem.scored(cues, data, audit.saved, options)
     ids, samples = [cue.id for cue in cues], data.dataset.samples
     edits = planned(audit, ids, extractor, samples, adding=True).treatment.edits if ids else {}
+    edits = remedies.distinct(edits)
     exam, notes = problem.external_exam(data, outside, rows) if outside else (None, [])
     if not (exam := exam or problem.own_exam(data, rows, scored, edits)):
         return Outcome("The classes overlap too little on the causes for any remedy to be tested.", _COLLECT)
@@ -132,11 +133,7 @@ def _outcome(
     examples = Examples(classes[1], classes[0])
     kinds = {cause.kind for cause in causes if not options.cues} | {cue.name.cause for cue in cues}
     masked = all(seen.lesion.any() for seen in (*data.images.seen, *exam.images.seen))
-    editings = list(
-        remedies.editings(
-            remedies.distinct(edits), kinds | ({"source"} if outside else set()), examples, masked
-        )
-    )
+    editings = list(remedies.editings(edits, kinds | ({"source"} if outside else set()), examples, masked))
     countings = list(
         remedies.countings(problem.joined(scored), data.study.y, data.files, data.pictures, options.seed)
     )
