@@ -69,6 +69,20 @@ def diagnosed(measured, **more):
     return [cause.kind for cause in found], decision(found, is_settled=True)
 
 
+@pytest.mark.parametrize(
+    ("coarse", "marked", "expected"),
+    [
+        ((1, 0), (0.5, 0), ["compression"]),  # blocks pass for a mark
+        ((0.6, 0), (0.5, 0), ["compression"]),
+        ((1, 0), (0, 0.6), ["compression"]),  # they wipe out a mark that both classes have
+        ((0.2, 0.2), (0.8, 0), ["ruler"]),
+    ],
+)
+def test_a_mark_is_not_blamed_for_what_coarse_jpeg_does(coarse, marked, expected):
+    found = checked(measures(compression=95.0 * carried(*coarse), ruler=mark(carried(*marked))))
+    assert listed(found) == expected
+
+
 def test_a_mark_passes_in_either_direction_and_the_rest_are_listed():
     found = entries(checked(measures(caliper=mark(carried(0.1, 0.6)), text=mark(carried(0.3, 0.3)))))
     assert [found[name].outcome for name in ("caliper", "text", "ink")] == ["passed", "not_passed", "absent"]

@@ -4,7 +4,7 @@ None of them can show a disease, so they need no masks.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +44,7 @@ _NEARLY = 0.8  # of the best cut's gap; a shortcut's own limit is kept if it giv
 _LEAST_AUC = (
     0.6  # for the near end of a view's interval; the bodies of two classes alone can give nearly so much
 )
+_COARSE_JPEG = 15  # a quality
 _OF_THE_OUTLINE = ("size", "aspect", "frame", "dark_corners", "padding")
 
 
@@ -160,7 +161,7 @@ class _Judge:
         else:
             fitted = self._fitted(trial.detector, shortcut) if differs else trial.detector
             detector, scores = fitted, fitted.read(self.measures, self.tags)
-            large = differs and self._is_large(scores, shortcut)
+            large = differs and self._is_large(scores, shortcut) and self._is_legible(scores, shortcut)
         flags = scores > 0
         outcome: Outcome = "passed" if large else "slight" if differs else "not_passed"
         name = Name(
@@ -226,6 +227,15 @@ class _Judge:
         gap = self._gap(flags)
         rarer, commoner = Evidence.of(flags, self.study, 1, 1.0).by_class[:: 1 if gap > 0 else -1]
         return abs(gap) - (commoner.share - rarer.share - difference(rarer, commoner)[0]) > shortcut.errors
+
+    def _is_legible(self, scores: np.ndarray, shortcut: Shortcut) -> bool:
+        """Coarse JPEG blocks pass for marks, and wipe out real ones. The gap must show without them."""
+        if not shortcut.drawn:
+            return True
+        rows = np.flatnonzero(self.measures["compression"] < 100 - _COARSE_JPEG)
+        others = replace(self, study=self.study.take(rows))
+        has_both = min(map(others.study.patients, (0, 1))) >= FEWEST_PATIENTS
+        return len(rows) == len(scores) or (has_both and others._is_large(scores[rows], shortcut))
 
     def _gap(self, flags: np.ndarray) -> float:
         """The share among positives less that among negatives, where the covariates are alike."""
