@@ -36,6 +36,17 @@ def test_every_precision_follows_float32_and_no_tile_sways_another(cut):
         np.testing.assert_array_equal(network(np.r_[cut[:9], 255 - cut[9:]], precision)[:9], features[:9])
 
 
+def test_a_tile_that_was_just_seen_is_not_computed_again_and_has_the_same_features(cut):
+    network, counts = Backbone(DEFAULT_BACKBONE, 64, CPU), []
+    if "int8" not in network.precisions:
+        pytest.skip("this processor has no 8-bit arithmetic")
+    edited, forward = np.r_[255 - cut[[20, 20, 21]], cut[3:]], network._forward
+    network(cut, "int8")
+    network._forward = lambda batch, precision: counts.append(len(batch)) or forward(batch, precision)
+    np.testing.assert_array_equal(network(edited, "int8"), forward(torch.from_numpy(edited), "int8"))
+    assert counts == [2]
+
+
 @pytest.mark.parametrize(("present", "precision"), [(True, "bfloat16"), (False, "float32")])
 def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch, present, precision):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: present)

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 import numpy as np
 from msgspec import Struct
 
+from sidelong.cache import Cache
 from sidelong.edits.canvas import Canvas, Done
 from sidelong.features.workers import Mapper
 from sidelong.io.sample import Box, Sample
@@ -79,6 +80,7 @@ class Examples:
     others: Sequence[Sample]
     each: Mapper = map
     known: dict[tuple[Sample, Callable[[np.ndarray], Any]], Any] = field(default_factory=dict)
+    cache: Cache | None = None
 
     def of(self, has: bool, measure: Callable[[np.ndarray], T], most: int | None = None) -> list[T]:
         return [value for (value,) in self.all_of(has, [measure], most)]

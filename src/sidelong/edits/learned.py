@@ -17,6 +17,7 @@ from msgspec import Struct, structs
 from scipy import stats
 
 from sidelong import shortcuts
+from sidelong.cache import Cache
 from sidelong.edits import appearance, frame
 from sidelong.edits.appearance import CompressionEdit, InversionEdit, PropertyEdit
 from sidelong.edits.canvas import Canvas, Harm
@@ -98,7 +99,11 @@ class Learned(Struct, Generic[E], frozen=True):
 
 
 def learn_edits(
-    subjects: Sequence[Subject], samples: Sequence[Sample], each: Mapper = map, each_cue: Mapper = map
+    subjects: Sequence[Subject],
+    samples: Sequence[Sample],
+    each: Mapper = map,
+    each_cue: Mapper = map,
+    cache: Cache | None = None,
 ) -> dict[str, Learned]:
     """By the cue's id, for those that have a faithful edit. Give the strongest cue first.
 
@@ -111,7 +116,7 @@ def learn_edits(
         if min(map(len, rows)) < _FEWEST:
             return None
         carriers, others = ([samples[at] for at in own] for own in rows)
-        examples = Examples(carriers, others, each, known)
+        examples = Examples(carriers, others, each, known, cache)
         seen = {
             samples[at]: Sighting(cue.scores[at], bool(cue.flags[at]), tuple(cue.boxes[at].tolist()))
             for at in np.concatenate(rows)

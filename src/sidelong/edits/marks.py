@@ -2,7 +2,7 @@
 
 import zlib
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +16,7 @@ from sidelong.edits.pixels import bounds, grown, levels, like, reduced, resized_
 from sidelong.edits.strokes import boxed_mark, drawn_marks, spotted_marks
 from sidelong.features.held import digest
 from sidelong.features.marks import KINDS
+from sidelong.io.sample import Sample
 
 _STAMPS, _FEWEST = 8, 2
 _ALIKE = 6  # a stamp is drawn from so many whose images are nearest in size
@@ -105,7 +106,13 @@ class MarkEdit(Edit, frozen=True, tag="mark", dict=True):
             faithful = mask.any() and not Canvas.of(small).painting(small, mask).harm().excess
             return Stamp.lifted(small, mask, solid=not set(kinds) <= set(KINDS)) if faithful else None
 
-        stamps = tuple(filter(None, examples.of(True, lift, _STAMPS)))
+        def stamp_of(sample: Sample) -> Stamp | None:
+            if not (examples.cache and set(kinds) & set(KINDS)):  # the cue's own detector has a say
+                return lift(sample.read())
+            about = ("stamp", kinds, sample.fingerprint())
+            return examples.cache.recalled(cast(Any, Stamp | None), about, lambda: lift(sample.read()))
+
+        stamps = tuple(filter(None, examples.each(stamp_of, examples.carriers[:_STAMPS])))
         return cls(kinds, detector, stamps, searched) if len(stamps) >= _FEWEST else None
 
     def located(self, pixels: np.ndarray) -> np.ndarray:

@@ -95,7 +95,8 @@ def _learned(saved: SavedAudit, pixels: bool, images: Described) -> bytes:
     ]
     with threads() as by_image, threads() as by_cue:
         samples = [job.sample for job in images.jobs]
-        return dump_edits(learn_edits(subjects, samples, by_image.map, by_cue.map), pixels)
+        found = learn_edits(subjects, samples, by_image.map, by_cue.map, images.extractor.cache)
+    return dump_edits(found, pixels)
 
 
 def cues_with_edits(

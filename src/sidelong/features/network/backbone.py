@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import threading
+from collections import OrderedDict
 from functools import cache
 from typing import Any
 
@@ -15,6 +16,7 @@ from sidelong.features.network.devices import is_out_of_memory, pick_precision
 from sidelong.features.network.weights import load_pretrained, weights_stamp
 
 _GPU_BATCH = 2048  # tiles; halved whenever the device runs out of memory
+_RECENT_BYTES = 20_000_000  # of tiles whose features are remembered
 
 
 class Backbone:
@@ -36,10 +38,26 @@ class Backbone:
         self._mean, self._spread = (torch.tensor(config[key], device=device) * 255 for key in ("mean", "std"))
         self._runtimes: dict[str, tuple[Any, torch.dtype]] = {}
         self._batch = _GPU_BATCH
+        self._recent: OrderedDict[bytes, np.ndarray] = OrderedDict()  # features, by the tile's pixels
         self._turn = threading.Lock()
 
     def __call__(self, tiles: np.ndarray, precision: str) -> np.ndarray:
         """(n, size, size, 3) uint8 to (n, width) float32."""
+        if precision != "int8":
+            return self._computed(tiles, precision)
+        # Integers give a tile the same features in any batch, and an edit leaves most tiles as they were.
+        keys = [tile.tobytes() for tile in tiles]
+        with self._turn:
+            known = {key: self._recent[key] for key in keys if key in self._recent}
+        if new := {key: at for at, key in enumerate(keys) if key not in known}:
+            known |= zip(new, self._computed(tiles[list(new.values())], precision), strict=True)
+        with self._turn:
+            self._recent |= known
+            while len(self._recent) * tiles[0].nbytes > _RECENT_BYTES:
+                self._recent.popitem(last=False)
+        return np.stack([known[key] for key in keys])
+
+    def _computed(self, tiles: np.ndarray, precision: str) -> np.ndarray:
         batch = torch.from_numpy(tiles)
         batch = batch.pin_memory() if self._device.type == "cuda" else batch
         with self._turn:
