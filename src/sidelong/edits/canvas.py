@@ -1,6 +1,7 @@
 """An image on its way through several edits, and the measure of what they did to its anatomy."""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Self
 
 import cv2
@@ -101,11 +102,14 @@ class Canvas:
         after = resized(self.pixels, before.shape)
         if not (brightest(before != after) & ~painted).any():
             return 1.0
-        kept = ~grown(painted, 3 * _BLUR)
-        one, other = (_fine(each)[kept] for each in (before, after))
-        if not one.size or one.std() < 1e-3:  # a flat picture has none to lose
+        kept, one, other = (~grown(painted, 3 * _BLUR)).view(np.uint8), _fine(before), _fine(after)
+        (mean, spread), (new_mean, new_spread), (product, _) = (
+            np.ravel(cv2.meanStdDev(each, mask=kept)) for each in (one, other, one * other)
+        )
+        if spread < 1e-3:  # a flat picture has none to lose
             return 1.0
-        return float(abs(np.corrcoef(one, other)[0, 1])) if other.std() else 0.0  # a negative keeps it all
+        shared = abs(product - mean * new_mean)  # a negative keeps it all
+        return min(1.0, float(shared / (spread * new_spread))) if new_spread else 0.0
 
     def _within(self, box: Box) -> np.ndarray:
         x0, y0, x1, y1 = (max(0, each) for each in box)
@@ -115,7 +119,7 @@ class Canvas:
 
 
 def _fine(pixels: np.ndarray) -> np.ndarray:
-    grey = levels(pixels) @ np.full(pixels.shape[2], 1 / pixels.shape[2], np.float32)
+    grey = reduce(np.add, levels(pixels).transpose(2, 0, 1)) / pixels.shape[2]
     return grey - cv2.GaussianBlur(grey, (0, 0), _BLUR, borderType=cv2.BORDER_REFLECT)
 
 

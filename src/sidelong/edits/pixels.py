@@ -1,7 +1,7 @@
 """Pixels as `Sample.read` gives them, and as the float levels from 0 to 255 that edits work on."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -19,7 +19,8 @@ AIR = 4  # grey levels up to which a pixel shows no tissue
 def like(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Levels in the depth of `pixels`."""
     if pixels.dtype == np.uint8:
-        return np.rint(values).clip(0, 255).astype(np.uint8)
+        rounded = np.rint(values)
+        return rounded.clip(0, 255, out=rounded).astype(np.uint8)
     return (values / 255).clip(0, 1).astype(np.float32)
 
 
@@ -53,10 +54,13 @@ def grown(mask: np.ndarray, reach: int) -> np.ndarray:
     return cv2.dilate(mask.astype(np.uint8), square).view(bool) if reach and mask.size else mask
 
 
+@lru_cache(maxsize=2)
 def radii(height: int, width: int) -> np.ndarray:
     """Each pixel's distance from the centre: from 0 there to 1 in a corner."""
     y, x = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in (height, width))
-    return np.hypot(y[:, None], x) / np.float32(np.hypot(height, width) / 2)
+    distances = np.hypot(y[:, None], x) / np.float32(np.hypot(height, width) / 2)
+    distances.flags.writeable = False
+    return distances
 
 
 def chance(pixels: np.ndarray, *seeds: int) -> np.random.Generator:

@@ -96,6 +96,8 @@ def _tones(pixels: np.ndarray) -> np.ndarray:
 def _toned(pixels: np.ndarray, start: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A curve through the landmarks, as in Nyúl and Udupa's standardisation. Black and white stay."""
     before, after = (np.concatenate([[0], marks.clip(0.1, 254.9), [255]]) for marks in (start, end))
+    if pixels.dtype == np.uint8:
+        return like(np.interp(np.arange(256), before, after), pixels)[pixels]
     return like(np.interp(levels(pixels), before, after), pixels)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,12 +44,9 @@ class Extractor:
         self.cache.check_room(len(jobs) * (2 * describer.width * describer.tiling.count + _THUMBNAIL_BYTES))
         order = _shuffled(jobs)
         with self.workers() as workers:
-            size = max(describer.batch, workers.least_batch)
-            batches = ([jobs[i] for i in order[at : at + size]] for at in range(0, len(jobs), size))
-            done = (
-                one
-                for batch in workers.map(partial(survey, describer, self.cache, previews=previews), batches)
-                for one in batch
+            pictures = (list(own) for _, own in groupby((jobs[at] for at in order), lambda job: job.sample))
+            done = workers.batched(
+                partial(_surveyed, describer, self.cache, previews), pictures, describer.batch
             )
             results = sorted(zip(order, track(done, stage, len(jobs)), strict=True))
         seen = {index: result for index, result in results if isinstance(result, Seen)}
@@ -152,6 +150,13 @@ class _Thumbnail:
 
     def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
         return self.of.thumbnail(0)
+
+
+def _surveyed(
+    describer: Describer, cache: Cache, previews: bool, pictures: list[list[Job]]
+) -> list[Seen | str]:
+    """The jobs on one picture stay in one task, which decodes it once."""
+    return survey(describer, cache, list(chain.from_iterable(pictures)), previews)
 
 
 def _shuffled(jobs: Sequence[Job]) -> list[int]:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as remembered
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
@@ -23,7 +23,7 @@ from sidelong.cache import Cache
 from sidelong.errors import InputError, UnreadableError
 from sidelong.features import recipes, regions, strips, tiles
 from sidelong.features.marks import DETECTORS
-from sidelong.features.measures import code_digest, packed
+from sidelong.features.measures import code_digest, measure, packed
 from sidelong.features.network.weights import weights_stamp
 from sidelong.features.previews import Previews
 from sidelong.features.workers import ready_torch
@@ -105,7 +105,7 @@ class Describer:
     @property
     def batch(self) -> int:
         """Images for each call to the network. On a CPU, one image's tiles fill the processor's cache."""
-        return 1 if self.device == "cpu" else 32
+        return 1 if self.device == "cpu" else int(os.environ.get("BATCH", 32))
 
     def network(self) -> "Backbone":
         ready_torch()
@@ -132,6 +132,7 @@ class Describer:
 
     def measures_key(self, content: str) -> str:
         text = f"measures{self.recipe}{DETECTORS[self.recipe].digest}{code_digest()}{content}"
+        text += self.device.partition(":")[0].removeprefix("cpu")  # a GPU rounds otherwise
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 
@@ -164,9 +165,10 @@ def survey(
     """
     results: list[Seen | str] = []
     fresh: dict[str, _Tiled] = {}
+    last_read = lru_cache(maxsize=1)(lambda sample: sample.read())
     for job in jobs:
         try:
-            content, read = job.sample.fingerprint(), remembered(job.sample.read)
+            content, read = job.sample.fingerprint(), partial(last_read, job.sample)
             key = describer.key(job, content)
             if (entry := cache.get(key)) is None:
                 entry, _, _ = fresh[key] = _tile(read(), job, describer)
@@ -217,12 +219,11 @@ def _distinct(boxes: np.ndarray, paint: np.ndarray | None, height: int, width: i
 def _measured(
     read: Callable[[], np.ndarray], job: Job, content: str, describer: Describer, cache: Cache
 ) -> bytes:
-    measure = recipes.recipe(describer.recipe).measure
-    if measure is None or not describer.measuring or job.strips is not None:
+    if not (recipes.recipe(describer.recipe).measures and describer.measuring) or job.strips is not None:
         return b""
     key = describer.measures_key(content)
     if (entry := cache.get(key)) is None:
-        cache.put(key, entry := measure(read()))
+        cache.put(key, entry := measure(read(), describer.recipe, describer.device))
     return packed(entry)
 
 
@@ -233,7 +234,7 @@ def _tile(pixels: np.ndarray, job: Job, describer: Describer) -> _Tiled:
     entry = {"shape": np.array(pixels.shape[:2]), "tissue": regions.tissue(pixels)}
     if job.strips is None:
         boxes = tiling.boxes(*pixels.shape[:2])
-        entry |= recipe.of_image(pixels)
+        entry |= recipe.of_image(pixels) if job.paint is None else {}
     else:
         pixels, boxes = strips.mirrored(pixels, job.strips)
     needed, places = _distinct(boxes, job.paint, *pixels.shape[:2])

@@ -14,6 +14,7 @@ from sidelong.io.sample import Box
 
 SIDE, _QUALITY = 1024, 85
 _CLOSE_SIDE = 144
+_NEARLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -26,22 +27,36 @@ class Previews:
 
     def whole(self) -> tuple[bytes, tuple[int, int]]:
         """And the height and width of the image itself."""
-        entry = self._entry(None, SIDE)
+        entry = self._entry(None, SIDE, self._reduced)
         height, width = entry["shape"].tolist()
         return entry["jpeg"].tobytes(), (height, width)
 
     def close_up(self, box: Box) -> bytes:
-        return self._entry(box, _CLOSE_SIDE)["jpeg"].tobytes()
+        """From the whole preview if that is fine enough, since the file may take far longer to decode."""
 
-    def _entry(self, box: Box | None, side: int) -> dict[str, np.ndarray]:
+        def cut_out() -> tuple[Image.Image, tuple[int, ...]]:
+            content, shape = self.whole()
+            preview = Image.open(io.BytesIO(content))
+            x0, y0, x1, y1 = np.rint(np.multiply(box, max(preview.size) / max(shape))).astype(int).tolist()
+            if max(x1 - x0, y1 - y0) >= _CLOSE_SIDE and min(x1 - x0, y1 - y0) > 0 and max(shape) > SIDE:
+                return preview.crop((x0, y0, x1, y1)), shape
+            return tiles.to_image(self.read()[box[1] : box[3], box[0] : box[2]]), shape
+
+        return self._entry(box, _CLOSE_SIDE, cut_out)["jpeg"].tobytes()
+
+    def _reduced(self) -> tuple[Image.Image, tuple[int, ...]]:
+        """By a whole factor where that leaves nearly the full side, which is several times quicker."""
+        image = tiles.to_image(pixels := self.read())
+        factor = -(-max(image.size) // SIDE)
+        return image.reduce(factor if max(image.size) >= _NEARLY * factor * SIDE else 1), pixels.shape[:2]
+
+    def _entry(
+        self, box: Box | None, side: int, make: Callable[[], tuple[Image.Image, tuple[int, ...]]]
+    ) -> dict[str, np.ndarray]:
         key = hashlib.sha256(f"preview {side} {box} {self.content}".encode()).hexdigest()[:40]
         if (entry := self.cache.get(key)) is None:
-            pixels = self.read()
-            image = tiles.to_image(pixels[box[1] : box[3], box[0] : box[2]] if box else pixels)
-            entry = {
-                "jpeg": np.frombuffer(jpeg(image, side, _QUALITY), np.uint8),
-                "shape": np.array(pixels.shape[:2]),
-            }
+            image, shape = make()
+            entry = {"jpeg": np.frombuffer(jpeg(image, side, _QUALITY), np.uint8), "shape": np.array(shape)}
             self.cache.put(key, entry)
         return entry
 

@@ -4,6 +4,8 @@ A region is 64 × 64 cells, stored as 64 rows of bits (uint64). Stacks of region
 A cell is set if any of its pixels is, so a region always covers the mask it came from.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 CELLS = 64
@@ -15,7 +17,8 @@ def empty(*count: int) -> np.ndarray:
 
 
 def from_mask(mask: np.ndarray) -> np.ndarray:
-    rows = np.logical_or.reduceat(mask, _first_pixels(mask.shape[0]), axis=0)
+    tops = _first_pixels(mask.shape[0]).tolist()  # `reduceat` is ten times slower along this axis
+    rows = np.stack([mask[top : max(top + 1, end)].any(axis=0) for top, end in pairwise([*tops, len(mask)])])
     return _pack(np.logical_or.reduceat(rows, _first_pixels(mask.shape[1]), axis=1))
 
 

@@ -48,9 +48,12 @@ class Workers:
 
     def each(self, function: Callable[[T], R], items: Iterable[T], least: int = 1) -> Iterator[R]:
         """As `map`, with at least `least` items in a task, or as many as make its sending worth while."""
+        return self.batched(partial(_all, function), items, least)
+
+    def batched(self, function: Callable[[list[T]], list[R]], items: Iterable[T], least: int) -> Iterator[R]:
+        """As `each`, for a function that takes all of a task's items at once."""
         rest, size = iter(items), max(least, self.least_batch)
-        batches = iter(lambda: list(islice(rest, size)), [])
-        return chain.from_iterable(self.map(partial(_all, function), batches))
+        return chain.from_iterable(self.map(function, iter(lambda: list(islice(rest, size)), [])))
 
 
 Opener = Callable[[], AbstractContextManager[Workers]]

@@ -1,6 +1,6 @@
 """Choosing the tiles that the audit may look at."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import TypeVar
@@ -116,20 +116,27 @@ def whole(images: Described) -> Background:
     return Background("dropped", images, regions.empty(len(images)), every, every)
 
 
-def dropped_or_painted(images: Described, hidden: np.ndarray, margin: float) -> Background:
-    """Drop the tiles that touch a region. An image that would have none left is painted over instead."""
-    dropped = background(images, hidden, "dropped", margin)
-    bare = np.flatnonzero(~dropped.visible() & (regions.area(hidden) < regions.CELLS**2))
-    if not len(bare):
-        return dropped
-    painted = background(images.take(bare), hidden[bare], "painted")
-    jobs, seen, kept, free = list(images.jobs), list(images.seen), list(dropped.kept), list(dropped.free)
-    for at, image in enumerate(bare.tolist()):
-        shares = _covered(images, image, hidden[image])
-        jobs[image] = painted.images.jobs[at]
-        seen[image] = replace(painted.images.seen[at], lesion=seen[image].lesion)
-        kept[image] = free[image] = painted.kept[at] | (shares == shares.min())
-    return replace(dropped, images=replace(images, jobs=jobs, seen=seen), kept=kept, free=free)
+def dropped_or_painted(images: Described, stacks: Sequence[np.ndarray], margin: float) -> list[Background]:
+    """For each stack of regions, drop the tiles that touch them. An image with none left is painted instead.
+
+    All are painted in one pass, so that an image is decoded once.
+    """
+    every = np.arange(len(images))
+    found = [background(images.take(every), hidden, "dropped", margin) for hidden in stacks]
+    bare = [
+        (own, image)
+        for own in found
+        for image in np.flatnonzero(~own.visible() & (regions.area(own.hidden) < regions.CELLS**2)).tolist()
+    ]
+    if bare:
+        rows, hidden = zip(*((image, own.hidden[image]) for own, image in bare), strict=True)
+        painted = background(images.take(np.array(rows)), np.stack(hidden), "painted")
+        for at, (own, image) in enumerate(bare):
+            shares = _covered(images, image, hidden[at])
+            own.images.jobs[image] = painted.images.jobs[at]
+            own.images.seen[image] = replace(painted.images.seen[at], lesion=images.seen[image].lesion)
+            own.kept[image] = own.free[image] = painted.kept[at] | (shares == shares.min())
+    return found
 
 
 def background(images: Described, hidden: np.ndarray, mode: Mode, margin: float = 0.0) -> Background:

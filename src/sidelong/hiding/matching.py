@@ -89,7 +89,7 @@ def hide_lesions(
     if not match:
         return background(images, regions.grow(lesions, margin), "dropped", margin)
     stacks = hidden_regions(images, study, rng, margin)
-    main, *checks = (dropped_or_painted(images, stack, margin) for stack in stacks)
+    main, *checks = dropped_or_painted(images, stacks, margin)
     return replace(main, checks=tuple(checks))
 
 

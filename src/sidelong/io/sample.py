@@ -14,6 +14,8 @@ class Sample(Protocol):
     It is small, hashable and picklable, and knows nothing of labels, patients or splits.
     """
 
+    def __hash__(self) -> int: ...
+
     @property
     def path(self) -> Path:
         """The file."""

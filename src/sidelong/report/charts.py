@@ -42,7 +42,7 @@ def image_map(shown: Map, classes: tuple[str, str]) -> Drawing:
     """Colour is the class, and a cross marks the images of the cause or source."""
     marked = np.zeros(len(shown.y), bool) if shown.marked is None else shown.marked
     with figure(4.6, 3.0) as drawn:
-        drawn.set_layout_engine("none")
+        drawn.set_layout_engine(None)
         axes = drawn.add_axes((0.01, 0.1, 0.98, 0.89))
         for side, colour in enumerate((NEGATIVE, POSITIVE)):
             for rows, marker in ((~marked, "o"), (marked, "x")):
@@ -160,6 +160,6 @@ def _legible(classes: tuple[str, str], side: int) -> str:
 
 def _axes(drawn: Figure) -> Axes:
     """Fixed margins, in inches: a layout engine would draw each chart twice."""
-    drawn.set_layout_engine("none")
+    drawn.set_layout_engine(None)
     width, height = drawn.get_size_inches()
     return drawn.add_axes((0.6 / width, 0.45 / height, 1 - 0.75 / width, 1 - 0.65 / height))

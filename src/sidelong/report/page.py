@@ -33,7 +33,8 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,
     "legend.frameon": False,
-    "figure.constrained_layout.use": True,
+    "figure.constrained_layout.use": False,  # or a figure whose layout engine is None is drawn twice
+    "figure.autolayout": False,
 }
 
 _pages = Environment(
@@ -83,7 +84,7 @@ def render(template: str, **context: Any) -> str:
 def figure(width: float, height: float) -> Iterator[Figure]:
     """A figure in the reports' style, sized in inches. Call `finished` before leaving the block."""
     with mpl.rc_context(_STYLE):
-        yield Figure(figsize=(width, height))
+        yield Figure(figsize=(width, height), layout="constrained")
 
 
 def finished(drawn: Figure, outlined: bool = False) -> Drawing:
@@ -91,7 +92,7 @@ def finished(drawn: Figure, outlined: bool = False) -> Drawing:
     svg, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks; a browser has its own
         drawn.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
-        drawn.set_layout_engine("none")  # it has been laid out once
+        drawn.set_layout_engine(None)  # it has been laid out once
         for text in drawn.findobj(Text) if outlined else ():
             text.set_path_effects([Normal()])
         drawn.savefig(pdf, format="pdf", metadata={"CreationDate": None})

@@ -306,7 +306,7 @@ def _settings(each: Examined) -> dict[str, str]:
         "Backbone": f"{Path(describer.backbone).name}, {describer.precision} on {describer.device}",
         **training,
         "Tiles": f"{options.grid or f'about {describer.tiling.count}'} an image, seen at "
-        "{describer.tiling.size} px",
+        f"{describer.tiling.size} px",
         "Lesions": hiding if case.masked else "no masks; only the outer border is searched",
         "Margin": f"{options.margin:.0%} of the image's side",
         "Adjusted for": ", ".join(case.adjusted) or "nothing",

@@ -46,12 +46,13 @@ def run_on(
         replication.check_duration(dataset, options)
         backbone = replication.frozen_backbone(options)
 
-    first_look(dataset, given.adjusted)
+    if known_as is None:  # a command that audits what it has just written has had its own say
+        first_look(dataset, given.adjusted)
     features = Request(backbone or DEFAULT_BACKBONE, options.tiling(), options.device)
     margin = None if options.published else options.margin
     with (
-        threadpool_limits(1, "blas"),  # its threads wait for one another, which on a busy machine takes long
         open_extractor(features, options.workers, options.scheduler) as extractor,
+        threadpool_limits(1, "blas"),  # its threads wait for one another, which on a busy machine takes long
     ):
         surveyed = survey_dataset(dataset, extractor, margin=margin, pictured=not options.no_images)
         digest = images_digest(dataset, surveyed.readable, surveyed.images.seen)

@@ -5,7 +5,7 @@ import numpy as np
 
 def levels(pixels: np.ndarray) -> np.ndarray:
     """Float levels from 0 to 255."""
-    return pixels.astype(np.float32) * (1 if pixels.dtype == np.uint8 else 255)
+    return pixels.astype(np.float32) if pixels.dtype == np.uint8 else pixels.astype(np.float32) * 255
 
 
 def evenly(length: int, count: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def forest(result: RulesResult) -> Drawing | None:
     models = [("Crude", NEGATIVE, "o"), ("Adjusted", POSITIVE, "s")][: 1 + bool(terms[0].adjusted)]
     height = 0.75 + len(terms) * _LINE * (0.4 + len(models))
     with figure(7.0, height) as drawn:
-        drawn.set_layout_engine("none")
+        drawn.set_layout_engine(None)
         axes = drawn.add_axes(
             (0.4, 0.45 / height, 0.38, 1 - 0.75 / height), xscale="log" if is_ratio else "linear"
         )
@@ -88,7 +88,7 @@ def curves(rule: Rule, followed: Followed) -> Drawing:
     below = 0.75 + _LINE * len(rule.curves)
     height = 2.8 + below
     with figure(5.2, height) as drawn:
-        drawn.set_layout_engine("none")
+        drawn.set_layout_engine(None)
         axes = drawn.add_axes((0.27, below / height, 0.68, 2.5 / height))
         under, lines = axes.get_xaxis_transform(), []
         axes.text(-0.08, -0.6 / 2.5, "At risk", transform=axes.transAxes, ha="right", size=8, weight="bold")
@@ -114,7 +114,7 @@ def network_picture(arcs: Arcs, target: str) -> str:
     margin = 1 + min(skipped, 4) / 2  # room for the arcs that bend around a layer
     height = max(ys) - min(ys) + 2 * margin
     with figure(_LAYER_INCHES * (max(xs) + 1), _NODE_INCHES * height) as drawn:
-        drawn.set_layout_engine("none")
+        drawn.set_layout_engine(None)
         axes = drawn.add_axes(
             (0, 0, 1, 1), xlim=(-0.5, max(xs) + 0.5), ylim=(min(ys) - margin, max(ys) + margin)
         )
