@@ -120,6 +120,8 @@ def staged_folder(out: Path, command: str, result: object = None) -> Iterator[Pa
     _replaceable(out, command)
     with _writing(out):
         for left in list(out.glob(f"{_STAGING}*/")):
+            if running:  # no input is among these, and what takes their place will be read
+                running.held -= set(map(_identity, _walk(left)))
             if not (left / RECEIPTS).is_dir():
                 shutil.rmtree(left)
                 logging.getLogger("sidelong").warning("Removed %s, which a stopped run had left.", left)

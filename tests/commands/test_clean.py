@@ -2,6 +2,7 @@ import hashlib
 import itertools
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -196,6 +197,16 @@ def test_a_stopped_copy_goes_on_where_it_was_unless_something_changed(tmp_path, 
     resumed = run(tmp_path / "out", treatment)
     assert len(written) == {None: 2, "edit": 6}.get(between, 3)
     assert resumed == run(tmp_path / "whole", treatment)
+
+
+def test_clean_finishes_after_an_interruption(phantom_audit, phantoms, tmp_path, monkeypatch):
+    few, out = pd.read_csv(phantoms)[["image"]][:4], tmp_path / "out"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("sidelong.commands.clean.outcome._reread", Mock(side_effect=KeyboardInterrupt))
+        sidelong.clean(phantom_audit, few, out, root=phantoms.parent)
+    monkeypatch.setattr("sidelong.commands.clean.dataset.write_image", Mock(side_effect=AssertionError))
+    assert sidelong.clean(phantom_audit, few, out, root=phantoms.parent).images == 4
+    assert len(list(out.rglob("*.png"))) == 4 and not list(out.glob(".sidelong-partial-*"))
 
 
 def test_a_cropped_dicom_stays_in_its_place(tmp_path):

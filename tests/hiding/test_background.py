@@ -11,6 +11,7 @@ from sidelong.cues.direction import Direction, score_directions
 from sidelong.features import regions, strips, texture, tiles
 from sidelong.features.described import Extractor
 from sidelong.features.describer import Describer, Job, Request
+from sidelong.hiding.background import dropped_or_painted
 from sidelong.hiding.donors import draw_donors
 from sidelong.hiding.matching import hide_lesions
 from sidelong.stats.study import Study
@@ -146,3 +147,19 @@ def test_a_lesion_is_lent_to_an_image_with_tissue_in_the_same_place():
     lesions = np.stack([regions.from_mask(spot & bool(label)) for spot, label in zip(spots, y, strict=True)])
     donors = draw_donors(y, np.arange(40), lesions, tissue, np.random.default_rng(0))
     assert (y[donors] != y).all() and (on_left[donors] == on_left).all()
+
+
+def test_an_image_that_is_painted_in_several_ways_is_decoded_once(extractor, monkeypatch):
+    rng, read = np.random.default_rng(5), []
+    pictures = [Picture(rng.integers(0, 256, (140, 140, 1), np.uint8)) for _ in range(3)]
+    for at, picture in enumerate(pictures):
+        picture.name = str(at)
+    images, _ = extractor.describe(list(map(Job, pictures)))
+    stacks = [
+        np.stack([regions.from_mask(np.pad(np.ones((n, n), bool), (140 - n) // 2))] * 3) for n in (110, 120)
+    ]
+    monkeypatch.setattr(Picture, "read", lambda picture: read.append(picture.name) or picture.pixels)
+    both = dropped_or_painted(images, stacks, 0.0)
+    assert sorted(read) == ["0", "1", "2"] and all(job.paint is None for job in images.jobs)
+    for together, stack in zip(both, stacks, strict=True):
+        assert together.digest == dropped_or_painted(images, [stack], 0.0)[0].digest
