@@ -23,7 +23,7 @@ from sidelong.cache import Cache
 from sidelong.errors import InputError, UnreadableError
 from sidelong.features import recipes, regions, strips, tiles
 from sidelong.features.marks import DETECTORS
-from sidelong.features.measures import code_digest, measure, packed
+from sidelong.features.measures import code_digest, packed
 from sidelong.features.network.weights import weights_stamp
 from sidelong.features.previews import Previews
 from sidelong.features.workers import ready_torch
@@ -105,7 +105,7 @@ class Describer:
     @property
     def batch(self) -> int:
         """Images for each call to the network. On a CPU, one image's tiles fill the processor's cache."""
-        return 1 if self.device == "cpu" else int(os.environ.get("BATCH", 32))
+        return 1 if self.device == "cpu" else 32
 
     def network(self) -> "Backbone":
         ready_torch()
@@ -132,7 +132,6 @@ class Describer:
 
     def measures_key(self, content: str) -> str:
         text = f"measures{self.recipe}{DETECTORS[self.recipe].digest}{code_digest()}{content}"
-        text += self.device.partition(":")[0].removeprefix("cpu")  # a GPU rounds otherwise
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
 
@@ -219,11 +218,12 @@ def _distinct(boxes: np.ndarray, paint: np.ndarray | None, height: int, width: i
 def _measured(
     read: Callable[[], np.ndarray], job: Job, content: str, describer: Describer, cache: Cache
 ) -> bytes:
-    if not (recipes.recipe(describer.recipe).measures and describer.measuring) or job.strips is not None:
+    measure = recipes.recipe(describer.recipe).measure
+    if measure is None or not describer.measuring or job.strips is not None:
         return b""
     key = describer.measures_key(content)
     if (entry := cache.get(key)) is None:
-        cache.put(key, entry := measure(read(), describer.recipe, describer.device))
+        cache.put(key, entry := measure(read()))
     return packed(entry)
 
 

@@ -72,17 +72,17 @@ class MarkDetector:
         reading = repr((self.thresholds, self.pooled)).encode()
         return hashlib.sha256(self.weights.read_bytes() + reading).hexdigest()[:16]
 
-    def log_odds(self, pixels: np.ndarray, device: str = "cpu") -> np.ndarray:
+    def log_odds(self, pixels: np.ndarray) -> np.ndarray:
         """Each kind against all else, in each cell: (kinds, rows, columns)."""
         ready_torch()
         from sidelong.features import segmenter
 
-        shares = segmenter.shares(pixels, self.weights, device)
+        shares = segmenter.shares(pixels, self.weights)
         _absorb(shares.numpy())
         return shares.logit(1e-6).numpy()
 
-    def find(self, pixels: np.ndarray, device: str = "cpu") -> Marks:
-        odds, (height, width) = self.log_odds(pixels, device), pixels.shape[:2]
+    def find(self, pixels: np.ndarray) -> Marks:
+        odds, (height, width) = self.log_odds(pixels), pixels.shape[:2]
         cells = np.zeros(odds.shape[1:], np.uint8)
         scores, boxes = np.zeros(len(KINDS), np.float32), np.zeros((len(KINDS), 4), np.int32)
         zoom = np.divide((width, height), cells.shape[::-1])

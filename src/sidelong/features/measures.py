@@ -92,11 +92,9 @@ class Measures:
         return np.hstack([np.zeros_like(self.shapes), self.shapes[:, ::-1]])
 
 
-def measure(
-    pixels: np.ndarray, recipe: int | None = max(DETECTORS), device: str = "cpu"
-) -> dict[str, np.ndarray]:
+def measure(pixels: np.ndarray, recipe: int | None = max(DETECTORS)) -> dict[str, np.ndarray]:
     """One image's entry in the cache. Without a `recipe` no mark is sought, so no network is needed."""
-    marks = DETECTORS[recipe].find(pixels, device) if recipe else Marks.none(*pixels.shape[:2])
+    marks = DETECTORS[recipe].find(pixels) if recipe else Marks.none(*pixels.shape[:2])
     properties = measure_properties(pixels)
     values = dict(zip(FINGERPRINT, properties.fingerprint, strict=True))
     values |= zip(BOXED, (*marks.scores, *properties.scores), strict=True)

@@ -6,11 +6,12 @@ would give the same pixels other features goes into a new one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from sidelong.errors import InputError
-from sidelong.features import texture
+from sidelong.features import measures, texture
 from sidelong.features.thumbnails import thumbnail
 
 
@@ -20,7 +21,7 @@ class Recipe:
     of_tiles: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # from pixels, boxes and cut tiles
     of_image: Callable[[np.ndarray], dict[str, np.ndarray]]
     tiles: int  # the first recipe with the same three above; they share their entries in the cache
-    measures: bool = False  # whether whole images are measured, with the detector of marks of its number
+    measure: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None  # cached apart, whatever the tiling
 
 
 def _thumbnail(pixels: np.ndarray) -> dict[str, np.ndarray]:
@@ -29,8 +30,8 @@ def _thumbnail(pixels: np.ndarray) -> dict[str, np.ndarray]:
 
 RECIPES = {
     1: Recipe(texture.NAMES, texture.describe, _thumbnail, 1),
-    2: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, measures=True),
-    3: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, measures=True),
+    2: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, partial(measures.measure, recipe=2)),
+    3: Recipe(texture.NAMES, texture.describe, _thumbnail, 1, partial(measures.measure, recipe=3)),
 }
 LATEST = max(RECIPES)
 

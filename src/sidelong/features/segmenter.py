@@ -47,8 +47,7 @@ def planes(images: torch.Tensor) -> torch.Tensor:
     The detail is steep near zero, so that a ruler's faint ticks count nearly as much as white letters.
     """
     count, _, rows, columns = images.shape
-    eights = images.permute(0, 2, 3, 1).reshape(-1, 24).float()
-    mixed = (eights @ _MIX_EIGHT.to(images.device)).view(count, rows, columns, 4)
+    mixed = (images.permute(0, 2, 3, 1).reshape(-1, 24).float() @ _MIX_EIGHT).view(count, rows, columns, 4)
     luma = mixed[..., 0].contiguous()[:, None]
     around = functional.interpolate(functional.avg_pool2d(luma, 4), scale_factor=4, mode="bilinear")
     detail = (luma - around)[:, 0]
@@ -94,15 +93,14 @@ def _through(layers: nn.Module, x: torch.Tensor) -> torch.Tensor:
 
 
 @torch.inference_mode()
-def shares(pixels: np.ndarray, weights: Path, device: str = "cpu") -> torch.Tensor:
+def shares(pixels: np.ndarray, weights: Path) -> torch.Tensor:
     """The chance of each kind of mark in each cell: (kinds, rows, columns)."""
-    answers = trained(weights, device).forward(planes(resized(pixels).to(device)))
-    return answers[0].contiguous().softmax(0)[1:].cpu()
+    return trained(weights).forward(planes(resized(pixels)))[0].contiguous().softmax(0)[1:]
 
 
 @cache
-def trained(path: Path, device: str = "cpu") -> Segmenter:
+def trained(path: Path) -> Segmenter:
     with torch.device("meta"):  # draws no random numbers, which would shift another thread's seeded ones
         network = Segmenter()
     network.load_state_dict({name: value.float() for name, value in load_file(path).items()}, assign=True)
-    return network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.eval().to(memory_format=torch.channels_last)
