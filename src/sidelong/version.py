@@ -1,3 +1,3 @@
 """The release, which every output file names."""
 
-VERSION = "0.3.1"
+VERSION = "0.3.2"

@@ -108,6 +108,7 @@ def learn_edits(
     """By the cue's id, for those that have a faithful edit. Give the strongest cue first.
 
     `each` goes through images, and `each_cue` through cues. They must not share their threads.
+    A `cache` keeps the marks that are lifted, for other cues and later runs.
     """
     order, known = np.random.default_rng(0).permutation(len(samples)), dict[Any, Any]()
 

@@ -221,3 +221,8 @@ def test_a_few_pictures_copied_many_times_are_unusable_though_no_test_can_be_mad
     result = audit(table[["image", "label"]], root=copied)
     assert (result.verdict, result.decision) == ("inconclusive", "unusable")
     assert [cause.kind for cause in result.causes] == ["copies"]
+
+
+def test_the_settings_give_the_tiles_that_were_used(phantom_audit):
+    tiles = json.loads((phantom_audit / "result.json").read_text())["settings"]["Tiles"]
+    assert [word for word in tiles.split() if word.isdecimal()] == ["36", "64"]

@@ -95,7 +95,8 @@ def _learned(saved: SavedAudit, pixels: bool, images: Described) -> bytes:
     ]
     with threads() as by_image, threads() as by_cue:
         samples = [job.sample for job in images.jobs]
-        found = learn_edits(subjects, samples, by_image.map, by_cue.map, images.extractor.cache)
+        cache = images.extractor.cache if pixels else None  # a lifted mark may spell a name
+        found = learn_edits(subjects, samples, by_image.map, by_cue.map, cache)
     return dump_edits(found, pixels)
 
 
