@@ -24,6 +24,15 @@ def _scratch_cache(tmp_path_factory):
     os.environ["SIDELONG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def tiny_backbone(tmp_path_factory):
     """A folder that holds a very small network with random weights, so that tests are quick and offline."""

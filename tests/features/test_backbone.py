@@ -27,9 +27,9 @@ def cut():
     return np.concatenate([tiles.cut(scan, tiles.grid(*scan.shape[:2]), 64) for scan in scans])
 
 
-def test_every_precision_follows_float32_and_no_tile_sways_another(cut):
-    network = Backbone(DEFAULT_BACKBONE, 64, CPU)
-    exact = network(cut, "float32")
+def test_every_precision_follows_float32_and_no_tile_sways_another(cut, device):
+    network = Backbone(DEFAULT_BACKBONE, 64, torch.device(device))
+    exact = Backbone(DEFAULT_BACKBONE, 64, CPU)(cut, "float32")
     for precision in network.precisions:
         features = network(cut, precision)
         assert np.corrcoef(*((x - x.mean(axis=0)).ravel() for x in (features, exact)))[0, 1] > 0.9
@@ -51,6 +51,17 @@ def test_a_tile_that_was_just_seen_is_not_computed_again_and_has_the_same_featur
 def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch, present, precision):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: present)
     assert pick_precision(CPU) == precision
+
+
+def test_a_gpu_gets_batches_of_one_size_so_that_a_tile_is_the_same_in_any_company(tiny_backbone, cut, device):
+    network, sizes = Backbone(tiny_backbone, 64, torch.device(device)), set()
+    forward, many = network._forward, torch.from_numpy(np.tile(cut, (4, 1, 1, 1)))
+    network._forward = lambda batch, precision: sizes.add(len(batch)) or forward(batch, precision)
+    network(cut, precision := network.precisions[0])
+    sizes.clear()
+    together, alone = (network._in_batches(part, precision) for part in (many, many[-3:]))
+    assert len(sizes) == 1 and len(together) == len(many) > min(sizes)
+    np.testing.assert_array_equal(together[-3:], alone)
 
 
 def test_features_of_another_precision_or_tiling_are_cached_apart():

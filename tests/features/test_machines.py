@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -67,12 +68,34 @@ def test_a_gpu_that_cannot_run_the_backbone_is_tried_again_next_time(
         Describer.create(Request(tiny_backbone, tiles.Tiling(), "cuda"))
 
 
+@pytest.mark.parametrize(
+    ("named", "audited_in", "chosen"),
+    [
+        ("auto", "", ("cuda", "float16")),
+        ("auto", "float16", ("cuda", "float16")),
+        ("auto", "int8", ("cpu", "int8")),
+        ("auto", "bfloat16", ("cuda", "float32")),
+        ("cuda", "int8", ("cuda", "float32")),
+        ("cpu", "float16", ("cpu", "float32")),
+    ],
+)
+def test_a_saved_audits_arithmetic_is_matched_as_nearly_as_the_machine_can(
+    monkeypatch, named, audited_in, chosen
+):
+    def network(name, size, device):
+        quickest = "int8" if device == "cpu" else "float16"
+        return Mock(precisions=[quickest, "float32"], width=8, weights="")
+
+    monkeypatch.setattr(devices, "pick_device", lambda name: torch.device(name.replace("auto", "cuda")))
+    monkeypatch.setattr(describer, "_network", network)
+    made = Describer.create(Request("any", tiles.Tiling(), named, audited_in))
+    assert (made.device, made.precision) == chosen
+
+
 def test_a_batch_shrinks_when_apples_gpu_runs_out_of_memory(tiny_backbone, monkeypatch):
     def forward(part, _):
         if len(part) > 2:
-            raise RuntimeError(
-                "MPS backend out of memory (MPS allocated: 9 GB)" if len(part) < 9 else "other"
-            )
+            raise RuntimeError("other" if 8 in part else "MPS backend out of memory (MPS allocated: 9 GB)")
         return part.numpy()
 
     monkeypatch.setattr(backbone := Backbone(tiny_backbone, 64, CPU), "_forward", forward)

@@ -150,8 +150,9 @@ class _Pool:
         if any(other.device != first.device for other, _ in offers):
             announce("Not every worker has the same kind of device, so all use their processors.")
             return self.agree(replace(asked, device="cpu"))
-        shared = (each for each in (first.precision, *precisions) if all(each in own for _, own in offers))
-        self.terms = replace(self.terms, describer=(agreed := replace(first, precision=next(shared))))
+        shared = [each for each in precisions if all(each in own for _, own in offers)]
+        agreed = replace(first, precision=asked.precision(shared))
+        self.terms = replace(self.terms, describer=agreed)
         return agreed
 
     def _task(self, function: Callable[[Any], Any], item: Any, workers: list[str] | None) -> "_Task":

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
 _GREY = 128
+_MOST_BATCHED = 8  # images, so that a small dataset still keeps every core decoding
 _loading = Lock()
 _Tiled = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
@@ -46,8 +47,13 @@ class Request:
     backbone: str
     tiling: tiles.Tiling
     device: str = "auto"
-    prefer: str = ""  # a precision, used if the device has it; otherwise the device's quickest is
+    prefer: str = ""  # the precision of features that these will be compared with
     recipe: int = recipes.LATEST
+
+    def precision(self, offered: Sequence[str]) -> str:
+        """`offered` has the quickest first. Every precision rounds float32, so that is the nearest to any."""
+        wanted = self.prefer or offered[0]
+        return wanted if wanted in offered else "float32"
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ class Describer:
         device, size = str(pick_device(asked.device)), asked.tiling.size
         try:
             network = _network(asked.backbone, size, device)
-            precision = asked.prefer if asked.prefer in network.precisions else network.precisions[0]
+            precision = asked.precision(network.precisions)
             if device != "cpu":  # it may lack the memory, or an operation that this backbone uses
                 network(np.zeros((asked.tiling.count, size, size, 3), np.uint8), precision)
         except RuntimeError as error:
@@ -82,6 +88,10 @@ class Describer:
                 raise
             fall_back(asked.device, device, error)
             return cls.create(replace(asked, device="cpu"))
+        if asked.device == "auto" and device != "cpu" and asked.prefer not in ("", precision):
+            on_processor = cls.create(replace(asked, device="cpu"))
+            if on_processor.precision == asked.prefer:  # the same arithmetic matters more than speed
+                return on_processor
         width = network.width + len(recipes.recipe(asked.recipe).names)
         arithmetic = f"torch {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
         return cls(
@@ -105,7 +115,9 @@ class Describer:
     @property
     def batch(self) -> int:
         """Images for each call to the network. On a CPU, one image's tiles fill the processor's cache."""
-        return 1 if self.device == "cpu" else 32
+        if self.device == "cpu":
+            return 1
+        return int(np.clip(tiles.gpu_batch(self.tiling.size) // self.tiling.count, 1, _MOST_BATCHED))
 
     def network(self) -> "Backbone":
         ready_torch()

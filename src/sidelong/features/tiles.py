@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 SMALLEST_SIDE = 7  # pixels; a smaller tile holds no texture, so tiny images get fewer tiles
+_GPU_PIXELS = 2**20
 _SMOOTHLY = Image.Resampling.BILINEAR
 
 
@@ -42,6 +43,11 @@ class Grid(Tiling):
     def halved(self) -> Tiling:
         """An exact grid stays as it was asked for."""
         return self
+
+
+def gpu_batch(size: int) -> int:
+    """How many tiles of this side a GPU is given at a time."""
+    return max(1, _GPU_PIXELS // size**2)
 
 
 @lru_cache(maxsize=4096)

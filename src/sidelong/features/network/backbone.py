@@ -14,8 +14,8 @@ from sidelong.errors import InputError
 from sidelong.features.network import int8
 from sidelong.features.network.devices import is_out_of_memory, pick_precision
 from sidelong.features.network.weights import load_pretrained, weights_stamp
+from sidelong.features.tiles import gpu_batch
 
-_GPU_BATCH = 2048  # tiles; halved whenever the device runs out of memory
 _RECENT_BYTES = 20_000_000  # of tiles whose features are remembered
 
 
@@ -37,7 +37,7 @@ class Backbone:
         config = network.pretrained_cfg
         self._mean, self._spread = (torch.tensor(config[key], device=device) * 255 for key in ("mean", "std"))
         self._runtimes: dict[str, tuple[Any, torch.dtype]] = {}
-        self._batch = _GPU_BATCH
+        self._batch = gpu_batch(self._size)  # halved whenever the device runs out of memory
         self._recent: OrderedDict[bytes, np.ndarray] = OrderedDict()  # features, by the tile's pixels
         self._turn = threading.Lock()
 
@@ -76,7 +76,8 @@ class Backbone:
     def _in_batches(self, tiles: torch.Tensor, precision: str) -> np.ndarray:
         while True:
             try:
-                return np.concatenate([self._forward(part, precision) for part in tiles.split(self._batch)])
+                parts = [self._forward(self._filled(part), precision) for part in tiles.split(self._batch)]
+                return np.concatenate(parts)[: len(tiles)]
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -86,8 +87,14 @@ class Backbone:
                     ) from error
                 self._batch //= 2
 
+    def _filled(self, tiles: torch.Tensor) -> torch.Tensor:
+        """A full batch on the device. In a batch of another size, a GPU may round a tile otherwise."""
+        full = tiles.new_zeros((self._batch, *tiles.shape[1:]), device=self._device)
+        full[: len(tiles)].copy_(tiles, non_blocking=True)
+        return full
+
     def _prepared(self, tiles: torch.Tensor) -> torch.Tensor:
-        rows, width = tiles.to(self._device, non_blocking=True).flatten(2).float(), tiles.shape[2]
+        rows, width = tiles.flatten(2).float(), tiles.shape[2]
         rows.sub_(self._mean.repeat(width)).div_(self._spread.repeat(width))  # long rows are quicker
         return rows.view(tiles.shape).permute(0, 3, 1, 2)
 
