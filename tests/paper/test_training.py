@@ -19,14 +19,14 @@ class Bags(list):
 
 
 @pytest.fixture
-def trainer(tiny_backbone, tmp_path):
+def trainer(tiny_backbone, device, tmp_path):
     """Ragged bags of noise. The last tile of each positive has a white patch."""
     rng, y = np.random.default_rng(0), np.arange(120) % 2
     bags = Bags(rng.integers(60, 120, (rng.integers(2, 6), 16, 16, 3), np.uint8) for _ in y)
     for image in np.flatnonzero(y):
         bags[image][-1, 4:12, 4:12] = 255
     study = Study(y, np.arange(120))
-    design = Design(tiny_backbone, 16, "cpu")
+    design = Design(tiny_backbone, 16, device)
     return training.Trainer(design, Schedule(epochs=3), Rule.MOST_CONFIDENT, bags, study, Cache(tmp_path), 0)
 
 
@@ -121,6 +121,16 @@ def test_mixed_precision_trains_too(trainer, monkeypatch):
     trained = replace(trainer, schedule=Schedule(epochs=1)).on(ROWS[:30], "")
     assert trained.network.precision == "float16" and np.isfinite(trained.losses).all()
     assert replace(trainer, schedule=Schedule(epochs=1)).on(ROWS[:30], "").losses == trained.losses
+
+
+def test_a_checkpoint_of_another_arithmetic_is_not_resumed(trainer, tmp_path, monkeypatch):
+    """As when an audit that began on the processor is run again on a GPU."""
+    trainer = replace(trainer, schedule=Schedule(epochs=1))
+    monkeypatch.setattr("sidelong.paper.network.pick_precision", lambda device: "float32")
+    trainer.on(ROWS[:30], "")
+    monkeypatch.setattr("sidelong.paper.network.pick_precision", lambda device: "float16")
+    fresh = replace(trainer, cache=Cache(tmp_path / "other")).on(ROWS[:30], "")
+    assert same_weights(trainer.on(ROWS[:30], ""), fresh)
 
 
 @pytest.mark.parametrize(("name", "side"), [("cimnist", 8), ("cimnist-unpadded", 2)])

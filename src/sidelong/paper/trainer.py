@@ -50,7 +50,8 @@ class Trainer:
 
     def fit(self, train: np.ndarray, validation: np.ndarray, stage: str) -> Trained:
         try:
-            return _Run(self, train, validation).finish(stage)
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):  # so that a seed repeats
+                return _Run(self, train, validation).finish(stage)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -144,6 +145,8 @@ class _Run:
             schedule.published,
             schedule.rate,
             trainer.rule.name,
+            self.network.device.type,
+            self.network.precision,
         )
         digest = hashlib.sha256(
             f"{settings} {trainer.seed} {trainer.tiles.digest} {len(self.train)}".encode()
