@@ -7,7 +7,9 @@ numbers and enter their index on one thread, so that the same images always give
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice, starmap
 
 import cv2
 import numpy as np
@@ -31,6 +33,7 @@ _SPOTS = 32  # for each image
 _INDEXED, _ENTRIES = (8, 20), 40_000
 _ALIKE = 64  # of their 256 bits, in which two views of one spot may differ
 _MOST = 4  # candidates of each sort for an image
+_BLOCK = 64  # images that each index takes at a time
 _AGREEING = 3  # spots that must agree on a warp
 
 
@@ -99,10 +102,57 @@ class Catalogue:
     """The images so far. Their numbers are below `most`."""
 
     def __init__(self, most: int) -> None:
-        self._sketches = Index(
-            ndim=_WAVES**2, metric="l2sq", dtype="i8", expansion_add=48, expansion_search=32
-        )
-        self._spots = Index(
+        self._sketches, self._spots = _Sketches(most), _Spots(most)
+
+    def entered(self, images: Iterator[tuple[int, Keys]]) -> Iterator[Leads]:
+        """Look each image up, then add it. A cluster waits for this, so the indexes work side by side."""
+        with ThreadPoolExecutor(1) as beside:
+            while block := list(islice(images, _BLOCK)):
+                suspects = beside.submit(list, starmap(self._spots.entered, block))
+                by_sketch = list(starmap(self._sketches.entered, block))
+                for (image, keys), spotted, sketched in zip(block, suspects.result(), by_sketch, strict=True):
+                    yield Leads(image, keys.spots, spotted, sketched)
+
+    def add(self, image: int, keys: Keys) -> None:
+        self._sketches.add(image, keys)
+        self._spots.add(image, keys)
+
+    def close(self) -> None:
+        """Free the spots, once every image has been added."""
+        del self._spots
+
+    def look_alikes(self, image: int) -> list[int]:
+        """The images whose sketches are nearest, in that order."""
+        return self._sketches.nearest(image)
+
+
+class _Sketches:
+    def __init__(self, most: int) -> None:
+        self._index = Index(ndim=_WAVES**2, metric="l2sq", dtype="i8", expansion_add=48, expansion_search=32)
+        self._vectors = np.zeros((most, _WAVES**2), np.int8)
+
+    def entered(self, image: int, keys: Keys) -> list[Candidate]:
+        ways, numbers, distances = _search(self._index, keys.sketches, _NEIGHBOURS)
+        distances = distances / (2 * _LENGTH**2)  # 1 - cosine
+        typical = np.median(distances[ways == 0]) if len(self._index) >= _NEIGHBOURS // 2 else np.inf
+        self.add(image, keys)
+        return [
+            (int(numbers[at]), _TURNS[ways[at]])
+            for at in np.argsort(distances, kind="stable")[:_MOST]
+            if distances[at] <= max(_STANDS_OUT * typical, _VERY_CLOSE)
+        ]
+
+    def add(self, image: int, keys: Keys) -> None:
+        self._vectors[image] = keys.sketches[0]
+        self._index.add(image, keys.sketches[0], threads=1)
+
+    def nearest(self, image: int) -> list[int]:
+        return _search(self._index, self._vectors[[image]], 2 * _NEIGHBOURS)[1].tolist()
+
+
+class _Spots:
+    def __init__(self, most: int) -> None:
+        self._index = Index(
             ndim=256,
             metric="hamming",
             dtype="b1",
@@ -111,50 +161,26 @@ class Catalogue:
             expansion_search=16,
             enable_key_lookups=False,
         )
-        self._vectors = np.zeros((most, _WAVES**2), np.int8)
         self._places = np.zeros((most, _SPOTS, 2), np.float16)
         self._codes = np.zeros((most, _SPOTS, 32), np.uint8)
         self._indexed = int(np.clip(_ENTRIES / max(most, 1), *_INDEXED))
 
-    def entered(self, image: int, keys: Keys) -> Leads:
-        """Look an image up, then add it."""
-        found = Leads(image, keys.spots, self._by_spots(keys), list(self._by_sketch(keys)))
+    def entered(self, image: int, keys: Keys) -> list[_Suspect]:
+        """One like spot names an image."""
+        votes: Counter[tuple[int, int]] = Counter()
+        for way, (_, codes) in keys.spots.items():
+            _, rows, distances = _search(self._index, codes[: self._indexed], 2)
+            for row, distance in zip(rows.tolist(), distances.tolist(), strict=True):
+                votes[row // _SPOTS, way] += max(0, _ALIKE - int(distance))
         self.add(image, keys)
-        return found
+        return [(at, way, self._places[at], self._codes[at]) for (at, way), _ in (+votes).most_common(_MOST)]
 
     def add(self, image: int, keys: Keys) -> None:
-        self._vectors[image] = keys.sketches[0]
-        self._sketches.add(image, keys.sketches[0], threads=1)
         places, codes = keys.spots[0]
         if len(codes):
             self._places[image, : len(codes)], self._codes[image, : len(codes)] = places, codes
             strongest = codes[: self._indexed]
-            self._spots.add(image * _SPOTS + np.arange(len(strongest)), strongest, threads=1)
-
-    def close(self) -> None:
-        """Free the spots, once every image has been added."""
-        del self._spots, self._places, self._codes
-
-    def look_alikes(self, image: int) -> list[int]:
-        """The images whose sketches are nearest, in that order."""
-        return _search(self._sketches, self._vectors[[image]], 2 * _NEIGHBOURS)[1].tolist()
-
-    def _by_sketch(self, keys: Keys) -> Iterator[Candidate]:
-        ways, numbers, distances = _search(self._sketches, keys.sketches, _NEIGHBOURS)
-        distances = distances / (2 * _LENGTH**2)  # 1 - cosine
-        typical = np.median(distances[ways == 0]) if len(self._sketches) >= _NEIGHBOURS // 2 else np.inf
-        for at in np.argsort(distances, kind="stable")[:_MOST]:
-            if distances[at] <= max(_STANDS_OUT * typical, _VERY_CLOSE):
-                yield int(numbers[at]), _TURNS[ways[at]]
-
-    def _by_spots(self, keys: Keys) -> list[_Suspect]:
-        """One like spot names an image."""
-        votes: Counter[tuple[int, int]] = Counter()
-        for way, (_, codes) in keys.spots.items():
-            _, rows, distances = _search(self._spots, codes[: self._indexed], 2)
-            for row, distance in zip(rows.tolist(), distances.tolist(), strict=True):
-                votes[row // _SPOTS, way] += max(0, _ALIKE - int(distance))
-        return [(at, way, self._places[at], self._codes[at]) for (at, way), _ in (+votes).most_common(_MOST)]
+            self._index.add(image * _SPOTS + np.arange(len(strongest)), strongest, threads=1)
 
 
 def _search(index: Index, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

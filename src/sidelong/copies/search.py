@@ -61,7 +61,7 @@ class _Search:
             images = self._distinct(count)
             for image, keys in islice(images, done):
                 self.catalogue.add(image, keys)
-            return self.spread(Leads.followed, starmap(self.catalogue.entered, images))
+            return self.spread(Leads.followed, self.catalogue.entered(images))
 
         sorts: tuple[Queues, Queues] = {}, {}
         for image, *found in self.resumed(tuple[int, list[Candidate], list[Candidate]], "leads", followed):
