@@ -1,3 +1,4 @@
+import compileall
 import os
 from pathlib import Path
 
@@ -8,6 +9,14 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes 
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """Run the code as an installed command does, which is quicker."""
+    from sidelong.cli import tune_memory
+
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
+    tune_memory()
 
 
 @pytest.fixture(scope="session")

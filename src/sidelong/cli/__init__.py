@@ -64,13 +64,18 @@ def run(arguments: Sequence[str]) -> int:
         return 130
 
 
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal cannot show
-        sys.stdout.reconfigure(errors="replace")
+def tune_memory() -> None:
+    """Only for a process that is ours, since the settings last."""
     gc.set_threshold(50_000)  # importing the libraries makes a million objects, none of them garbage
     if platform.libc_ver()[0] == "glibc":  # or it fetches the memory of each large array anew from the system
         for setting, size in _KEPT_MEMORY:
             ctypes.CDLL(None).mallopt(setting, size)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal cannot show
+        sys.stdout.reconfigure(errors="replace")
+    tune_memory()
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
